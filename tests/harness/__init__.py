@@ -1,0 +1,1 @@
+"""Runs Wings, Apache Kafka and Java programs for the client tests and the benchmark."""
