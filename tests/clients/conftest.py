@@ -1,0 +1,85 @@
+"""One broker for the whole run, a new topic for each test, and each test once for each client."""
+
+import uuid
+from collections.abc import Iterator
+
+import pytest
+
+from drivers.client import Client
+from drivers.kcat import Kcat
+from drivers.program import Program, franz_program, java_program
+from harness.commands import wait_until
+from harness.kafka import Kafka
+from harness.server import Broker
+from harness.wings import Wings, wings_binary
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--broker", choices=["wings", "kafka"], default="wings", help="what to test")
+
+
+@pytest.fixture(scope="session")
+def broker(
+    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Broker]:
+    folder = tmp_path_factory.mktemp("broker")
+    use_kafka = pytestconfig.getoption("broker") == "kafka"
+    with Kafka(folder) if use_kafka else Wings(folder, wings_binary()) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def broker_log(broker: Broker) -> Iterator[None]:
+    """Puts the end of the broker's log in the report of a failed test."""
+    yield
+    print(broker.log_tail())
+
+
+@pytest.fixture
+def wings(broker: Broker) -> Wings:
+    if not isinstance(broker, Wings):
+        pytest.skip("Apache Kafka has no schemas, views or segments")
+    return broker
+
+
+@pytest.fixture
+def kcat(broker: Broker) -> Kcat:
+    return Kcat(broker.bootstrap)
+
+
+@pytest.fixture
+def franz(broker: Broker) -> Program:
+    return Program(franz_program(), broker.bootstrap)
+
+
+@pytest.fixture
+def java(broker: Broker) -> Program:
+    return Program(java_program(), broker.bootstrap)
+
+
+@pytest.fixture(params=["kcat", "franz", "java"])
+def client(request: pytest.FixtureRequest) -> Client:
+    """Each client."""
+    chosen: Client = request.getfixturevalue(request.param)
+    return chosen
+
+
+@pytest.fixture(params=["franz", "java"])
+def program(request: pytest.FixtureRequest) -> Program:
+    """Each client that has an admin API and can write any bytes and timestamps."""
+    chosen: Program = request.getfixturevalue(request.param)
+    return chosen
+
+
+@pytest.fixture
+def name() -> str:
+    """A name that no topic has."""
+    return f"topic-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def topic(name: str, franz: Program, kcat: Kcat) -> str:
+    """An empty topic of two partitions."""
+    franz.create_topic(name, partitions=2)
+    wait_until(lambda: name in kcat.partition_counts(), f"{name} to be listed")
+    return name

@@ -1,0 +1,1 @@
+"""kcat, franz-go and the Java client behind one Python interface."""

@@ -1,0 +1,105 @@
+"""franz-go and the Java client, each through a small program of ours.
+
+A program takes the broker's address as its argument, reads one JSON request from standard input
+and writes one JSON object: `result`, or `failures` if the client reported errors. Bytes are base64.
+"""
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from drivers.client import ClientError, Failure, Log, Record
+from harness.commands import Command, build, run
+from harness.java import java_command
+from harness.paths import CACHE
+
+SOURCES = Path(__file__).parents[1]
+
+
+@cache
+def franz_program() -> Command:
+    """Builds the franz-go program and returns its command."""
+    binary = CACHE / "franz"
+    build(["go", "build", "-o", binary, "."], cwd=SOURCES / "franz")
+    return [binary]
+
+
+@cache
+def java_program() -> Command:
+    """Builds the Java program and returns its command."""
+    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    return java_command("Driver", source_folder=SOURCES / "java", jvm_options=quick_start)
+
+
+class Program:
+    """A `Client` that also has an admin API."""
+
+    def __init__(self, command: Command, bootstrap: str) -> None:
+        self._command = [*command, bootstrap]
+
+    def produce(
+        self,
+        topic: str,
+        records: Sequence[Record],
+        *,
+        codec: str | None = None,
+        one_batch: bool = False,
+    ) -> None:
+        rows = [_to_row(record) for record in records]
+        self._call("produce", topic, records=rows, codec=codec, oneBatch=one_batch)
+
+    def consume(self, topic: str) -> Log:
+        rows = self._call("consume", topic)
+        log = {(row["partition"], row["offset"]): _from_row(row) for row in rows}
+        assert len(log) == len(rows), "a record was delivered twice"
+        return log
+
+    def list_offset(self, topic: str, timestamp: int) -> int:
+        return int(self._call("listOffset", topic, timestamp=timestamp))
+
+    def create_topic(
+        self, topic: str, partitions: int = 1, configs: Mapping[str, str] | None = None
+    ) -> None:
+        self._call("createTopic", topic, partitions=partitions, configs=configs or {})
+
+    def delete_topic(self, topic: str) -> None:
+        self._call("deleteTopic", topic)
+
+    def describe_configs(self, topic: str) -> dict[str, tuple[str | None, str]]:
+        """The value and the source of each of the topic's configs."""
+        rows = self._call("describeConfigs", topic)
+        return {row["name"]: (row["value"], row["source"]) for row in rows}
+
+    def _call(self, operation: str, topic: str, **arguments: object) -> Any:
+        request = json.dumps({"operation": operation, "topic": topic, **arguments})
+        response = json.loads(run(self._command, stdin=request))
+        if failures := response.get("failures"):
+            raise ClientError([Failure(**failure) for failure in failures])
+        return response["result"]
+
+
+def _to_row(record: Record) -> dict[str, object]:
+    return {
+        "partition": record.partition,
+        "timestamp": record.timestamp,
+        "key": _encode(record.key),
+        "value": _encode(record.value),
+        "headers": [{"key": key, "value": _encode(value)} for key, value in record.headers],
+    }
+
+
+def _from_row(row: dict[str, Any]) -> Record:
+    headers = tuple((header["key"], _decode(header["value"])) for header in row["headers"] or ())
+    value, key = _decode(row["value"]), _decode(row["key"])
+    return Record(value, key, headers, row["partition"], row["timestamp"])
+
+
+def _encode(data: bytes | None) -> str | None:
+    return None if data is None else b64encode(data).decode()
+
+
+def _decode(text: str | None) -> bytes | None:
+    return None if text is None else b64decode(text)
