@@ -1,0 +1,71 @@
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+
+/** Answers JSON requests, one a line, with load on the broker that its argument names. */
+final class LoadGenerator {
+  /** An operation's arguments. Those that it does not use are zero or null. */
+  record Request(
+      String operation,
+      String topic,
+      int partitions,
+      int recordBytes,
+      Map<String, String> configs,
+      double seconds,
+      long records,
+      int rate,
+      Tally expected) {
+    long nanos() {
+      return (long) (seconds * 1e9);
+    }
+  }
+
+  /** How many records an operation moved in how long, what the topic holds, and any latencies. */
+  record Outcome(long records, double seconds, Tally tally, Map<String, Double> latencies) {
+    static Outcome since(long start, long records, Tally tally, Map<String, Double> latencies) {
+      return new Outcome(records, (System.nanoTime() - start) / 1e9, tally, latencies);
+    }
+  }
+
+  private LoadGenerator() {}
+
+  public static void main(String[] args) {
+    try {
+      serve(args[0]);
+    } catch (Throwable error) {
+      error.printStackTrace();
+      // A consumer's thread may still be running, and would keep the JVM alive.
+      System.exit(1);
+    }
+  }
+
+  private static void serve(String bootstrap) throws Exception {
+    var json = new ObjectMapper();
+    var requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    for (String line = requests.readLine(); line != null; line = requests.readLine()) {
+      Request request = json.readValue(line, Request.class);
+      var topic = new Topic(bootstrap, request.topic(), request.partitions());
+      System.out.println(json.writeValueAsString(perform(topic, request)));
+    }
+  }
+
+  private static Object perform(Topic topic, Request request) throws Exception {
+    return switch (request.operation()) {
+      case "create" -> {
+        Payloads.ofSize(request.recordBytes());
+        topic.create(request.configs());
+        yield null;
+      }
+      case "delete" -> {
+        topic.delete();
+        yield null;
+      }
+      case "produce" -> Throughput.produce(topic, request);
+      case "replay" -> Throughput.replay(topic, request);
+      case "latency" -> Latency.measure(topic, request);
+      default -> throw new IllegalArgumentException("unknown operation " + request.operation());
+    };
+  }
+}

@@ -1,0 +1,52 @@
+import java.util.Map;
+import org.apache.kafka.clients.producer.Callback;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+
+/** A producer of numbered records without keys, which tallies what it sends. */
+final class Writer implements AutoCloseable {
+  final Tally sent = new Tally();
+
+  private final String topic;
+  private final Payloads payloads;
+  private final KafkaProducer<byte[], byte[]> producer;
+  private volatile Exception failure;
+
+  Writer(Topic topic, int recordBytes, Map<String, Object> overrides) {
+    this.topic = topic.name();
+    payloads = Payloads.ofSize(recordBytes);
+    var bytes = new ByteArraySerializer();
+    producer = new KafkaProducer<>(topic.settings(overrides), bytes, bytes);
+    // Connects now, before any clock starts.
+    producer.partitionsFor(topic.name());
+  }
+
+  /** Sends the next record, and runs {@code acknowledged} when the broker has it. */
+  void send(Runnable acknowledged) {
+    byte[] value = payloads.get(sent.count);
+    sent.add(value);
+    Callback callback =
+        (metadata, error) -> {
+          if (error == null) {
+            acknowledged.run();
+          } else {
+            failure = error;
+          }
+        };
+    producer.send(new ProducerRecord<>(topic, value), callback);
+  }
+
+  /** Waits for every acknowledgement, and throws if any record failed. */
+  void flush() {
+    producer.flush();
+    if (failure != null) {
+      throw new IllegalStateException("a record was not acknowledged", failure);
+    }
+  }
+
+  @Override
+  public void close() {
+    producer.close();
+  }
+}
