@@ -1,0 +1,181 @@
+//! Topic configs: checked once, then read as typed fields.
+
+mod definitions;
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+pub use definitions::*;
+use snafu::OptionExt;
+
+use crate::error::{InvalidConfigSnafu, UnknownConfigSnafu};
+use crate::{Error, Result};
+
+const MAX_VALUE_BYTES: usize = 16 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SchemaMode {
+    Enforce,
+    Observe,
+    Off,
+}
+
+#[derive(Debug, Clone)]
+pub struct TopicConfig {
+    overrides: BTreeMap<String, String>,
+    pub max_message_bytes: usize,
+    pub max_decompressed_bytes: usize,
+    pub log_append_time: bool,
+    pub timestamp_before_max_ms: i64,
+    pub timestamp_after_max_ms: i64,
+    pub schema_mode: SchemaMode,
+    pub freshness_ms: Option<i64>,
+}
+
+impl TopicConfig {
+    /// Refuses an unknown name or a bad value.
+    pub fn new(mut overrides: BTreeMap<String, String>) -> Result<Self> {
+        for (name, value) in &mut overrides {
+            let domain = Definition::find(name)?.domain;
+            *value = domain.normalize(value).map_err(|reason| invalid(name, value, reason))?;
+        }
+        let values = Values(&overrides);
+        Ok(Self {
+            max_message_bytes: values.required(MAX_MESSAGE_BYTES),
+            max_decompressed_bytes: values.required(MAX_DECOMPRESSED_BYTES),
+            log_append_time: values.text(TIMESTAMP_TYPE) == Some("LogAppendTime"),
+            timestamp_before_max_ms: values.required(TIMESTAMP_BEFORE_MAX_MS),
+            timestamp_after_max_ms: values.required(TIMESTAMP_AFTER_MAX_MS),
+            schema_mode: match values.text(SCHEMA_MODE) {
+                Some("enforce") => SchemaMode::Enforce,
+                Some("off") => SchemaMode::Off,
+                _ => SchemaMode::Observe,
+            },
+            freshness_ms: values.optional(FRESHNESS_MS),
+            overrides,
+        })
+    }
+
+    /// The configs that were set for this topic.
+    pub fn overrides(&self) -> &BTreeMap<String, String> {
+        &self.overrides
+    }
+
+    /// The value that was set, or else the default.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        Values(&self.overrides).text(name)
+    }
+}
+
+/// The error for a value that `name` cannot take.
+pub fn invalid(name: &str, value: &str, reason: impl Into<String>) -> Error {
+    InvalidConfigSnafu { name, value: excerpt(value), reason }.build()
+}
+
+fn excerpt(text: &str) -> String {
+    text.chars().take(200).collect()
+}
+
+/// Overrides that have been normalized.
+#[derive(Clone, Copy)]
+struct Values<'a>(&'a BTreeMap<String, String>);
+
+impl<'a> Values<'a> {
+    fn text(self, name: &str) -> Option<&'a str> {
+        self.0.get(name).map(String::as_str).or_else(|| Definition::find(name).ok()?.default)
+    }
+
+    fn optional<T: FromStr>(self, name: &str) -> Option<T> {
+        self.text(name)?.parse().ok()
+    }
+
+    fn required<T: FromStr>(self, name: &str) -> T {
+        self.optional(name).expect("the config has a default, and its domain fits its type")
+    }
+}
+
+impl Definition {
+    pub fn find(name: &str) -> Result<&'static Self> {
+        let found = DEFINITIONS.iter().find(|definition| definition.name == name);
+        found.with_context(|| UnknownConfigSnafu { name: excerpt(name) })
+    }
+}
+
+/// The items of a comma-separated list.
+pub fn list_items(value: &str) -> impl Iterator<Item = &str> {
+    value.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+impl Domain {
+    /// The canonical spelling of `value`, or what was expected in its place.
+    fn normalize(self, value: &str) -> Result<String, String> {
+        let value = value.trim();
+        let number = |min: i64, max: i64| match value.parse::<i64>() {
+            Ok(number) if (min..=max).contains(&number) => Ok(number.to_string()),
+            _ => Err(format!("expected a whole number from {min} to {max}")),
+        };
+        let one_of = |choices: &[&str]| format!("expected one of {}", choices.join(", "));
+        match self {
+            _ if value.len() > MAX_VALUE_BYTES => Err(format!("it is longer than {MAX_VALUE_BYTES} bytes")),
+            Self::Bool => Self::Choice(&["true", "false"]).normalize(&value.to_ascii_lowercase()),
+            Self::Int(min, max) => number(min.into(), max.into()),
+            Self::Long(min) => number(min, i64::MAX),
+            Self::Ratio => match value.parse::<f64>() {
+                Ok(ratio) if (0.0..=1.0).contains(&ratio) => Ok(format!("{ratio:?}")),
+                _ => Err("expected a number from 0 to 1".into()),
+            },
+            Self::Choice(choices) if choices.contains(&value) => Ok(value.into()),
+            Self::Choice(choices) => Err(one_of(choices)),
+            Self::List(choices) => {
+                let mut items = Vec::new();
+                for item in list_items(value) {
+                    if !choices.is_empty() && !choices.contains(&item) {
+                        return Err(one_of(choices));
+                    } else if !items.contains(&item) {
+                        items.push(item);
+                    }
+                }
+                Ok(items.join(","))
+            }
+            Self::Text(max) if (1..=max).contains(&value.len()) => Ok(value.into()),
+            Self::Text(max) => Err(format!("expected 1 to {max} bytes of text")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn config(name: &str, value: &str) -> Result<TopicConfig> {
+        TopicConfig::new([(name.into(), value.into())].into())
+    }
+
+    #[test]
+    fn every_default_is_in_its_own_domain() {
+        assert!(DEFINITIONS.is_sorted_by_key(|definition| definition.name));
+        for Definition { name, default, .. } in DEFINITIONS {
+            if let Some(default) = default {
+                assert_eq!(config(name, default).unwrap().get(name), Some(*default));
+            }
+        }
+    }
+
+    #[test]
+    fn values_are_normalized() {
+        assert_eq!(config(MAX_MESSAGE_BYTES, " +10 ").unwrap().max_message_bytes, 10);
+        assert_eq!(config("preallocate", "TRUE").unwrap().get("preallocate"), Some("true"));
+        let policy = config(CLEANUP_POLICY, "compact, delete,compact").unwrap();
+        assert_eq!(policy.get(CLEANUP_POLICY), Some("compact,delete"));
+    }
+
+    #[test]
+    fn unknown_names_and_bad_values_are_named() {
+        let message = |name, value| config(name, value).unwrap_err().to_string();
+        assert_eq!(message("retention", "1"), "unknown topic config \"retention\"");
+        assert!(message(MAX_MESSAGE_BYTES, "1MB").contains("\"1MB\" for max.message.bytes"));
+        assert!(message(MAX_MESSAGE_BYTES, "2147483648").contains("from 0 to 2147483647"));
+        assert!(message(CLEANUP_POLICY, "compact,purge").contains("one of compact, delete"));
+        assert!(message(MIN_CLEANABLE_DIRTY_RATIO, "NaN").contains("from 0 to 1"));
+    }
+}

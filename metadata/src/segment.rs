@@ -1,0 +1,81 @@
+//! The entries that say which Parquet files hold a partition's older offsets.
+
+use serde::{Deserialize, Serialize};
+
+use crate::garbage::{self, Object};
+use crate::partition::{self, Base};
+use crate::txn::Txn;
+use crate::{Lane, NamespaceId, ObjectId, PartitionId, Result, TopicId, keys};
+
+/// A range of offsets. A partition's entries cover all offsets below its compacted end, with no gap.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SegmentEntry {
+    pub base_offset: i64,
+    /// One past the last offset.
+    pub end_offset: i64,
+    /// How many times the records have been compacted.
+    pub generation: u32,
+    /// When the last of them was committed.
+    pub committed_ms: i64,
+    /// `None` if no record is left in the range.
+    pub file: Option<SegmentFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SegmentFile {
+    pub object: ObjectId,
+    pub bytes: u64,
+    pub records: u64,
+    pub max_timestamp: i64,
+    /// The length of the page index and footer, which hold the checksums of everything before them.
+    pub tail_bytes: u32,
+    pub tail_crc: u32,
+}
+
+impl SegmentEntry {
+    pub(crate) fn put(&self, txn: &Txn, partition: PartitionId) {
+        txn.put(keys::segments(partition).key(self.end_offset), self);
+        if let Some(file) = &self.file {
+            txn.put(keys::segment_file(file.object), &());
+        }
+    }
+
+    /// Condemns the entry's file. The caller removes the entry.
+    pub(crate) fn condemn(&self, txn: &Txn, namespace: NamespaceId, topic: TopicId) {
+        if let Some(SegmentFile { object, .. }) = self.file {
+            txn.clear(keys::segment_file(object));
+            garbage::condemn(txn, Object::Segment { namespace, topic, object });
+        }
+    }
+}
+
+impl Lane {
+    /// Puts a first-generation segment in the place of the extents with its offsets. Returns false, and
+    /// condemns the file, if the partition no longer has those extents at its compacted end.
+    pub async fn commit_segment(
+        &mut self,
+        namespace: NamespaceId,
+        partition: PartitionId,
+        entry: &SegmentEntry,
+    ) -> Result<bool> {
+        self.commit(|txn| async move {
+            let offsets = entry.base_offset..entry.end_offset;
+            let extents = keys::extents(partition);
+            let (topic, base, aligned) = tokio::try_join!(
+                txn.exists(keys::topic(partition.topic)),
+                partition::base(&txn, partition),
+                txn.exists(extents.key(offsets.end)),
+            )?;
+            if !topic || !aligned || base.compacted_end != offsets.start {
+                entry.condemn(&txn, namespace, partition.topic);
+                return Ok(false);
+            }
+            entry.put(&txn, partition);
+            txn.put(keys::base(partition), &Base { compacted_end: offsets.end, ..base });
+            txn.clear_range(extents.ending_in(offsets.clone()));
+            txn.clear_range(keys::aborted(partition).ending_in(offsets));
+            Ok(true)
+        })
+        .await
+    }
+}
