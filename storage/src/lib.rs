@@ -1,0 +1,18 @@
+//! Record batches, folios, segments and caches; and the log, which appends and reads through them.
+
+pub mod batch;
+mod cache;
+mod cpu;
+mod error;
+pub mod folio;
+mod log;
+mod rope;
+pub mod segment;
+mod store;
+pub mod table;
+
+pub use cpu::Cpu;
+pub use error::{Error, Result};
+pub use log::{Append, Appended, Cursor, Filter, Found, Log, LogOptions, Pending, Source, TimeQuery};
+pub use rope::Rope;
+pub use store::Store;

@@ -1,0 +1,125 @@
+//! The way out: find where a cursor's offset is stored, and read on from there.
+
+use std::sync::Arc;
+
+use snafu::ensure;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use wings_metadata::{Located, Lookup, PartitionId, Pieces, Refusal, TopicId, Watermarks};
+
+use super::{Cursor, Log};
+use crate::error::OutOfRangeSnafu;
+use crate::{Error, Result};
+
+/// How often a read may find that compaction has taken its bytes, before they count as lost.
+const MAX_RACES: usize = 3;
+/// How many stored bytes a filtered read looks up at a time.
+const SCAN_BYTES: usize = 4 << 20;
+
+impl Log {
+    /// Adds to `cursor` until it is full or at the end, where `waiter` hears of the next commit.
+    /// Past `scan_until` it stops as soon as it has made progress, and the cursor counts as full.
+    pub async fn read(
+        self: &Arc<Self>,
+        cursor: &mut Cursor,
+        waiter: &Arc<Notify>,
+        scan_until: Instant,
+    ) -> Result<()> {
+        if let Some(marks) = self.tails.watch(cursor.partition, waiter) {
+            let end = marks.readable_end(cursor.committed_only);
+            let in_range = (marks.start..=marks.end).contains(&cursor.offset);
+            if in_range && (cursor.offset >= end || cursor.has_no_room()) {
+                cursor.marks = marks;
+                if cursor.offset < end {
+                    cursor.set_full();
+                }
+                return Ok(());
+            }
+        }
+        let mut races = Races::default();
+        loop {
+            let max_bytes = if cursor.filter.is_some() { SCAN_BYTES } else { cursor.room() };
+            let Cursor { partition, offset, committed_only, .. } = *cursor;
+            let located = self.locate(&Lookup { partition, offset, max_bytes, committed_only }).await?;
+            let marks = located.marks;
+            ensure!((marks.start..=marks.end).contains(&offset), OutOfRangeSnafu { offset, marks });
+            cursor.marks = marks;
+            races.absorb(self.read_located(cursor, located, scan_until).await)?;
+            if cursor.is_full() || cursor.offset >= marks.readable_end(committed_only) {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn read_located(
+        self: &Arc<Self>,
+        cursor: &mut Cursor,
+        located: Located,
+        scan_until: Instant,
+    ) -> Result<()> {
+        match &located.pieces {
+            Pieces::Extents(extents) if extents.is_empty() => {}
+            _ if cursor.has_no_room() => cursor.set_full(),
+            // The ABORT markers that the listed transactions wait for have been compacted away.
+            Pieces::Segments(_) if !cursor.aborted.is_empty() => cursor.set_full(),
+            Pieces::Segments(entries) => self.read_segments(cursor, entries, scan_until).await?,
+            Pieces::Extents(extents) => {
+                self.read_extents(cursor, extents, &located.aborted, scan_until).await?
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks an offset up in fresh metadata.
+    pub async fn locate(&self, lookup: &Lookup) -> Result<Located> {
+        let located = self.metadata.locate(lookup).await?.ok_or(Refusal::TopicDeleted)?;
+        self.tails.load(lookup.partition, located.marks);
+        let Located { marks, pieces, .. } = &located;
+        let readable = (marks.start..marks.readable_end(lookup.committed_only)).contains(&lookup.offset);
+        let first = match pieces {
+            Pieces::Extents(extents) => extents.first().map(|extent| extent.base_offset),
+            Pieces::Segments(entries) => entries.first().map(|entry| entry.base_offset),
+        };
+        if readable && first.is_none_or(|base_offset| base_offset > lookup.offset) {
+            return Err(wings_metadata::Error::Damaged { what: "partition index" }.into());
+        }
+        Ok(located)
+    }
+
+    /// A partition's watermarks, from fresh metadata.
+    pub async fn watermarks(&self, partition: PartitionId) -> Result<Watermarks> {
+        let marks = self.metadata.watermarks(&[partition]).await?[0].ok_or(Refusal::TopicDeleted)?;
+        self.tails.load(partition, marks);
+        Ok(marks)
+    }
+
+    /// A partition's first offset, as last seen.
+    pub async fn start_offset(&self, partition: PartitionId) -> Result<i64> {
+        match self.tails.start(partition) {
+            Some(start) => Ok(start),
+            None => Ok(self.watermarks(partition).await?.start),
+        }
+    }
+
+    /// Drops what is remembered of a deleted topic, and wakes its readers.
+    pub fn forget(&self, topic: TopicId) {
+        self.tails.forget(topic);
+    }
+}
+
+/// Counts the races that one read has lost to compaction.
+#[derive(Default)]
+pub(super) struct Races(usize);
+
+impl Races {
+    /// `None` means: look the offset up again.
+    pub fn absorb<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(Error::Missing { .. }) if self.0 < MAX_RACES => {
+                self.0 += 1;
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The writer's lanes and failures, against a store that the test controls.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use object_store::memory::InMemory;
+use object_store::throttle::{ThrottleConfig, ThrottledStore};
+use tokio::time::Instant;
+use wings_metadata::kv::Embedded;
+use wings_metadata::{Catalog, Clock, DEFAULT_NAME, Namespace, NewTopic, TopicConfig};
+
+use super::*;
+use crate::batch::BatchBuilder;
+
+const LARGE: usize = 100_000;
+
+struct Fixture {
+    log: Arc<Log>,
+    namespace: Namespace,
+    topic: Arc<Topic>,
+    folder: tempfile::TempDir,
+}
+
+impl Fixture {
+    async fn new(store: impl FnOnce(&std::path::Path) -> Store) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let engine = Embedded::open(&folder.path().join("metadata")).unwrap();
+        let metadata = Metadata::open(Arc::new(engine), Clock::system()).await.unwrap();
+        let namespace = metadata.namespace(DEFAULT_NAME, DEFAULT_NAME).await.unwrap();
+        let config = TopicConfig::new(Default::default()).unwrap();
+        let new = NewTopic { name: "t".into(), partitions: 2, config, schema: None, view: None };
+        let topic = Catalog::new(metadata.clone()).create(namespace.id, &new).await.unwrap();
+        let options = LogOptions { tail_cache_bytes: 0, read_cache_bytes: 1 << 20, cores: 1 };
+        let session = metadata.open_session().await.unwrap();
+        let log = Log::new(metadata, store(&folder.path().join("store")), session, options);
+        Self { log, namespace, topic, folder }
+    }
+
+    async fn remote() -> Self {
+        let slow = ThrottleConfig { wait_put_per_call: Duration::from_millis(20), ..Default::default() };
+        Self::new(|_| Store::remote(Arc::new(ThrottledStore::new(InMemory::new(), slow)))).await
+    }
+
+    async fn append(&self, connection: u64, index: i32, bytes: usize) -> Pending {
+        let mut batch = BatchBuilder::new(0, 1, false);
+        batch.push(0, 1, None, Some(&vec![7; bytes]), std::iter::empty());
+        let (topic, partition) = (self.topic.clone(), self.topic.partition(index).unwrap());
+        let append = Append { topic, partition, batch: batch.finish().batch.bytes().clone() };
+        let source = Source { connection, memory: None };
+        self.log.append(&self.namespace, source, vec![append]).await.remove(0).unwrap()
+    }
+
+    async fn uploads(&self) -> usize {
+        self.log.store().list().try_collect::<Vec<_>>().await.unwrap().len()
+    }
+}
+
+#[tokio::test]
+async fn a_small_batch_goes_inline_unless_its_partition_is_uploading() {
+    let f = Fixture::remote().await;
+    let large = f.append(1, 0, LARGE).await;
+    let behind = f.append(1, 0, 10).await;
+    let elsewhere = f.append(1, 1, 10).await;
+    assert_eq!(elsewhere.await.unwrap().base_offset, 0);
+    assert_eq!(f.log.watermarks(f.topic.partition(0).unwrap()).await.unwrap().end, 0);
+    assert_eq!((behind.await.unwrap().base_offset, large.await.unwrap().base_offset), (1, 0));
+    assert_eq!(f.append(1, 0, 10).await.await.unwrap().base_offset, 2);
+    assert_eq!(f.uploads().await, 1);
+}
+
+#[tokio::test]
+async fn a_remote_folio_closes_by_size_or_by_time() {
+    let (f, started) = (Fixture::remote().await, Instant::now());
+    let mut pending = Vec::new();
+    for _ in 0..20 {
+        pending.push(f.append(1, 0, 1_000_000).await);
+    }
+    for (offset, pending) in (0..).zip(pending) {
+        assert_eq!(pending.await.unwrap().base_offset, offset);
+    }
+    assert!(started.elapsed() >= Duration::from_millis(f.namespace.flush.max_delay_ms.into()));
+    assert_eq!(f.uploads().await, 3);
+}
+
+#[tokio::test]
+async fn a_failed_write_takes_those_behind_it_along_and_no_others() {
+    let mut f = Fixture::new(|folder| Store::local(folder).unwrap()).await;
+    f.namespace.flush.max_bytes = 1;
+    // A file in the place of the folios' folder fails every upload.
+    let obstacle = f.folder.path().join("store/folios");
+    std::fs::write(&obstacle, "").unwrap();
+    let (first, behind, other) =
+        (f.append(1, 0, LARGE).await, f.append(1, 0, 10).await, f.append(1, 1, 10).await);
+    for error in [first.await.unwrap_err(), behind.await.unwrap_err()] {
+        assert!(error.kind().is_retryable() && !error.is_unknown_outcome(), "{error}");
+    }
+    assert_eq!(other.await.unwrap().base_offset, 0);
+
+    std::fs::remove_file(obstacle).unwrap();
+    assert_eq!(f.append(1, 0, LARGE).await.await.unwrap().base_offset, 0);
+}
+
+#[tokio::test]
+async fn closing_commits_what_was_appended() {
+    let f = Fixture::remote().await;
+    let pending = f.append(1, 0, LARGE).await;
+    f.log.close().await;
+    assert_eq!(pending.await.unwrap().base_offset, 0);
+}
