@@ -1,0 +1,33 @@
+use std::sync::Arc;
+
+use snafu::Snafu;
+use wings_metadata::ErrorKind;
+
+#[derive(Debug, Snafu)]
+#[snafu(visibility(pub(crate)))]
+pub enum Error {
+    #[snafu(transparent)]
+    Metadata { source: wings_metadata::Error },
+    #[snafu(transparent)]
+    Storage { source: wings_storage::Error },
+    #[snafu(display("cannot start compaction's thread: {source}"))]
+    Thread { source: std::io::Error },
+    #[snafu(display("compaction failed: {source}"))]
+    Job { source: Arc<Error> },
+    #[snafu(display("compaction has stopped"))]
+    Stopped,
+}
+
+impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Metadata { source } => source.kind(),
+            Self::Storage { source } => source.kind(),
+            Self::Job { source } => source.kind(),
+            Self::Thread { .. } => ErrorKind::Internal,
+            Self::Stopped => ErrorKind::Temporary,
+        }
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
