@@ -1,0 +1,42 @@
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use bytes::Buf;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
+
+use super::{APIS, Api, Call, Entry};
+use crate::Result;
+use crate::connection::{Connection, Response};
+use crate::frame::Frame;
+
+impl Api for ApiVersionsRequest {
+    const KEY: ApiKey = ApiKey::ApiVersions;
+    const VERSIONS: RangeInclusive<i16> = 0..=4;
+    const MAX_BYTES: usize = 128 << 10;
+    type Response = ApiVersionsResponse;
+
+    async fn handle(self, _: &Call) -> Self::Response {
+        ApiVersionsResponse::default().with_api_keys(APIS.iter().map(describe).collect())
+    }
+}
+
+fn describe(api: &Entry) -> ApiVersion {
+    // Without Produce v0 on offer, older librdkafka stops compressing. Kafka too lists it and refuses it.
+    let oldest = if api.is_produce() { 0 } else { *api.versions.start() };
+    ApiVersion::default()
+        .with_api_key(api.key as i16)
+        .with_min_version(oldest)
+        .with_max_version(*api.versions.end())
+}
+
+/// Answers a version from the future in version 0, which every client can read and then try again.
+pub(super) fn unsupported(connection: &Arc<Connection>, frame: &Frame) -> Result<Response> {
+    let correlation_id = (&frame.bytes[4..]).get_i32();
+    let (connection, key) = (connection.clone(), ApiKey::ApiVersions);
+    let response = ApiVersionsResponse::default()
+        .with_error_code(ResponseError::UnsupportedVersion.code())
+        .with_api_keys(vec![describe(frame.api)]);
+    Call { connection, key, version: 0, correlation_id, client_id: Default::default() }.respond(&response)
+}
