@@ -17,7 +17,8 @@ use wings_service::Scope;
 use wings_storage::Rope;
 
 use crate::api::{self, FetchState};
-use crate::frame::{self, FrameReader, RequestMemory};
+use crate::frame::{self, FrameReader};
+use crate::memory::RequestMemory;
 use crate::{Address, Error, Result};
 
 /// Requests that may wait for their answer, within the broker's memory for requests.

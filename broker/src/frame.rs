@@ -1,6 +1,6 @@
 //! Reading requests and writing responses, within bounds of memory and time.
 
-use std::io::IoSlice;
+use std::io::{ErrorKind, IoSlice};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,12 +8,13 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use snafu::{OptionExt, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use crate::Result;
 use crate::api::{self, Entry};
 use crate::error::{FrameSizeSnafu, StalledSnafu, UnsupportedSnafu, malformed};
+use crate::memory::{RequestMemory, Reservation};
 
 /// A frame's length, API key and version.
 const PREFIX_BYTES: usize = 8;
@@ -22,39 +23,16 @@ const LOOKAHEAD_BYTES: usize = 8 << 10;
 /// How long a client may pause within a request, which holds memory meanwhile.
 const READ_STALL: Duration = Duration::from_secs(30);
 const WRITE_STALL: Duration = Duration::from_secs(60);
+/// The most that one system call reads.
+const READ_BYTES: usize = 1 << 20;
 const MAX_WRITE_PIECES: usize = 1024;
-
-/// The memory for requests. Each class of sizes has a pool of its own, so that large requests, or ones
-/// that are never finished, do not hold up small ones.
-pub(crate) struct RequestMemory([Pool; 3]);
-
-struct Pool {
-    largest_request: usize,
-    bytes: usize,
-    free: Arc<Semaphore>,
-}
-
-impl RequestMemory {
-    pub fn new(bytes: usize) -> Self {
-        Self([(64 << 10, 2), (2 << 20, 3), (usize::MAX, 3)].map(|(largest_request, eighths)| {
-            let bytes = (bytes / 8 * eighths).min(u32::MAX as usize);
-            Pool { largest_request, bytes, free: Arc::new(Semaphore::new(bytes)) }
-        }))
-    }
-
-    /// A request larger than its pool takes all of it.
-    async fn reserve(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        let pool = self.0.iter().find(|pool| bytes <= pool.largest_request)?;
-        pool.free.clone().acquire_many_owned(bytes.min(pool.bytes) as u32).await.ok()
-    }
-}
 
 pub(crate) struct Frame {
     pub api: &'static Entry,
     pub version: i16,
     /// The header and the body, in an allocation of their own.
     pub bytes: Bytes,
-    pub memory: Option<OwnedSemaphorePermit>,
+    pub memory: Vec<OwnedSemaphorePermit>,
 }
 
 pub(crate) struct FrameReader {
@@ -89,22 +67,29 @@ impl FrameReader {
             FrameSizeSnafu { bytes: declared, limit: api.max_bytes }
         );
 
-        let memory = self.memory.reserve(api.memory_for(len)).await;
-        let bytes = self.read_body(len).await?;
+        let memory = self.memory.clone();
+        let mut reservation = memory.begin(api.memory_for(len));
+        let bytes = self.read_body(len, &mut reservation).await?;
+        reservation.hold(api.memory_for(len)).await;
         self.lookahead = if len > LOOKAHEAD_BYTES { PREFIX_BYTES } else { LOOKAHEAD_BYTES };
-        Ok(Some(Frame { api, version, bytes, memory }))
+        Ok(Some(Frame { api, version, bytes, memory: reservation.into_permits() }))
     }
 
     /// Reads the next frame's prefix along with this one's end, if it is there.
-    async fn read_body(&mut self, len: usize) -> Result<Bytes> {
+    async fn read_body(&mut self, len: usize, reservation: &mut Reservation<'_>) -> Result<Bytes> {
         let mut body = Vec::with_capacity(len + PREFIX_BYTES);
         let at_hand = self.ahead.len().min(len);
         body.put((&mut self.ahead).take(at_hand));
         while body.len() < len {
-            let room = len + PREFIX_BYTES - body.len();
-            let read = timeout(READ_STALL, self.socket.read_buf(&mut (&mut body).limit(room))).await;
-            if read.ok().context(StalledSnafu)?? == 0 {
-                return Err(malformed("it is cut short"));
+            // While it waits for its client, a request holds only the bytes that have come.
+            reservation.hold(body.len()).await;
+            timeout(READ_STALL, self.socket.readable()).await.ok().context(StalledSnafu)??;
+            let room = (len + PREFIX_BYTES - body.len()).min(READ_BYTES);
+            reservation.hold(body.len() + room).await;
+            match self.socket.try_read_buf(&mut (&mut body).limit(room)) {
+                Ok(0) => return Err(malformed("it is cut short")),
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error.into()),
+                _ => {}
             }
         }
         self.ahead.extend(body.drain(len..));

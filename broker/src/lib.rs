@@ -6,6 +6,7 @@ mod connection;
 mod error;
 mod frame;
 mod listener;
+mod memory;
 mod wire;
 
 pub use api::{ApiInfo, apis};

@@ -15,7 +15,7 @@ use wings_service::Scope;
 
 use crate::connection::Connection;
 use crate::error::{BindSnafu, InvalidAddressSnafu, UnreachableSnafu};
-use crate::frame::RequestMemory;
+use crate::memory::RequestMemory;
 use crate::{Error, Result};
 
 /// Out of file descriptors, `accept` would fail in a tight loop.

@@ -32,7 +32,7 @@ pub struct Source {
     /// When a write fails, those behind it from the same connection to the same partition fail too.
     pub connection: u64,
     /// The request's share of memory, held until its batches are flushed.
-    pub memory: Option<OwnedSemaphorePermit>,
+    pub memory: Vec<OwnedSemaphorePermit>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
