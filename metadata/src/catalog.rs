@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use snafu::{OptionExt, ensure};
 
 use crate::error::TopicNotFoundSnafu;
-use crate::{Metadata, NamespaceId, NewTopic, Result, Topic, TopicId, keys, topic};
+use crate::{Metadata, NamespaceId, NewTopic, Result, Topic, TopicConfig, TopicId, keys, topic};
 
 pub struct Catalog {
     metadata: Metadata,
@@ -71,6 +71,21 @@ impl Catalog {
             self.metadata.transact(|txn| async move { topic::create(&txn, namespace, id, new).await });
         self.changed(created.await)?;
         self.by_id(namespace, id).await?.context(TopicNotFoundSnafu { name: &new.name })
+    }
+
+    /// Gives a topic at least `count` partitions.
+    pub async fn grow(&self, id: TopicId, count: i32) -> Result<()> {
+        self.update(id, |topic| Ok((topic.partitions.max(count), topic.config.clone()))).await
+    }
+
+    /// Replaces a topic's configs with what `change` makes of the topic as it is then.
+    pub async fn configure(&self, id: TopicId, change: impl Fn(&Topic) -> Result<TopicConfig>) -> Result<()> {
+        self.update(id, |topic| Ok((topic.partitions, change(topic)?))).await
+    }
+
+    async fn update(&self, id: TopicId, change: impl Fn(&Topic) -> Result<(i32, TopicConfig)>) -> Result<()> {
+        let change = &change;
+        self.changed(self.metadata.transact(|txn| async move { topic::update(&txn, id, change).await }).await)
     }
 
     pub async fn delete(&self, id: TopicId) -> Result<()> {

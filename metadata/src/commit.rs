@@ -4,19 +4,20 @@
 mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::try_join_all;
-use snafu::Snafu;
 
 use crate::folio::{SLICE_EXTENTS, SLICE_PARTITIONS};
 use crate::partition::{self, Head};
 use crate::producer::{self, ProducerState};
 use crate::topic::TopicRecord;
+use crate::transaction::Gate;
 use crate::txn::Txn;
 use crate::{
-    Digest, Extent, FolioEntry, FolioId, FolioKind, FolioRange, FolioRef, Lane, Location, NamespaceId,
-    PartitionId, Producer, Result, SchemaUse, TopicId, keys,
+    Digest, Extent, FolioEntry, FolioId, FolioKind, FolioRange, FolioRef, Heads, Lane, Location, NamespaceId,
+    PartitionId, Producer, Refusal, Result, SchemaUse, TopicId, TransactionalWrite, keys,
 };
 
 /// A checked batch, and its place in a folio.
@@ -30,6 +31,8 @@ pub struct BatchInfo {
     pub max_timestamp: i64,
     pub schema: Option<SchemaUse>,
     pub producer: Option<Producer>,
+    /// Set if the batch is transactional.
+    pub transaction: Option<Arc<TransactionalWrite>>,
 }
 
 /// A folio that has been uploaded, or whose bytes are `inline`.
@@ -50,24 +53,12 @@ pub enum Verdict {
     Refused(Refusal),
 }
 
-/// Why a commit left a batch out.
-#[derive(Debug, Clone, PartialEq, Eq, Snafu)]
-pub enum Refusal {
-    #[snafu(display("the topic has been deleted"))]
-    TopicDeleted,
-    #[snafu(display("the producer has been replaced by one with a newer epoch"))]
-    StaleEpoch,
-    #[snafu(display("the batch starts at sequence {got}, but {expected} was expected"))]
-    OutOfOrder { expected: i32, got: i32 },
-}
-
 /// The outcome of one slice of a folio.
 #[derive(Debug, Default)]
 pub struct Committed {
     /// One for each batch, in order.
     pub verdicts: Vec<Verdict>,
-    /// The stable offset and end offset of each partition that grew.
-    pub heads: Vec<(PartitionId, i64, i64)>,
+    pub heads: Heads,
 }
 
 impl BatchInfo {
@@ -89,13 +80,15 @@ impl Lane {
         self.commit(|txn| async move {
             let partitions = batches.chunk_by(|a, b| a.partition == b.partition);
             let appenders = try_join_all(partitions.map(|batches| Appender::load(&txn, batches)));
-            let (appenders, topics) = tokio::try_join!(appenders, load_topics(&txn, batches))?;
+            let gate = Gate::load(&txn, folio.namespace, batches);
+            let (appenders, topics, mut gate) =
+                tokio::try_join!(appenders, load_topics(&txn, batches), gate)?;
 
             let mut committed = Committed::default();
             let mut entry = FolioEntry { folio: folio.folio, bytes: folio.bytes, refs: Vec::new() };
             for appender in appenders {
                 let topic = topics[&appender.partition.topic].as_ref();
-                appender.append_all(&txn, topic, &mut entry, &mut committed);
+                appender.append_all(&txn, topic, &mut gate, &mut entry, &mut committed);
             }
             if let Some(bytes) = &folio.inline {
                 txn.raw.set(keys::inline_folio(folio.folio.object), bytes.clone());
@@ -145,14 +138,14 @@ impl<'a> Appender<'a> {
         mut self,
         txn: &Txn,
         topic: Option<&TopicRecord>,
+        gate: &mut Gate,
         entry: &mut FolioEntry,
         committed: &mut Committed,
     ) {
         for batch in self.batches {
-            committed.verdicts.push(match topic {
-                Some(topic) => self.append(topic, entry.folio, batch, txn.now_ms),
-                None => Verdict::Refused(Refusal::TopicDeleted),
-            });
+            let topic = topic.ok_or(Refusal::TopicDeleted);
+            let written = topic.and_then(|topic| self.append(txn, topic, gate, entry.folio, batch));
+            committed.verdicts.push(written.unwrap_or_else(Verdict::Refused));
         }
         if self.extents.is_empty() {
             return;
@@ -160,7 +153,7 @@ impl<'a> Appender<'a> {
         let space = keys::extents(self.partition);
         for extent in &self.extents {
             txn.put(space.key(extent.end_offset), extent);
-            entry.refs.push(FolioRef::new(self.partition, extent));
+            entry.refs.push(FolioRef::new(self.partition, extent, txn.now_ms));
         }
         let space = keys::producers(self.partition);
         for (id, state) in &self.producers {
@@ -172,19 +165,32 @@ impl<'a> Appender<'a> {
         committed.heads.push((self.partition, self.head.stable(), self.head.end));
     }
 
-    fn append(&mut self, topic: &TopicRecord, folio: FolioId, batch: &BatchInfo, now_ms: i64) -> Verdict {
+    fn append(
+        &mut self,
+        txn: &Txn,
+        topic: &TopicRecord,
+        gate: &mut Gate,
+        folio: FolioId,
+        batch: &BatchInfo,
+    ) -> Result<Verdict, Refusal> {
         let base_offset = self.head.end;
         if let Some(producer) = batch.producer {
+            gate.check(batch, producer)?;
             let state = self.producers.entry(producer.id).or_default();
-            let forgotten = producer.id < topic.forgotten_producers.max(self.head.forgotten_producers);
+            // Under KIP-890 every transaction has an epoch of its own, and so starts at sequence 0.
+            let restarts = batch.transaction.as_ref().is_some_and(|write| write.number.is_none());
+            let forgotten =
+                !restarts && producer.id < topic.forgotten_producers.max(self.head.forgotten_producers);
             if let Some(verdict) = producer::screen(state.as_ref(), producer, batch.records, forgotten) {
-                return verdict;
+                return Ok(verdict);
             }
-            state.get_or_insert_default().record(producer, batch, base_offset, now_ms);
+            self.head.admit(producer.id, batch.transaction.is_some())?;
+            gate.enlist(txn, batch, producer);
+            state.get_or_insert_default().record(producer, batch, base_offset, txn.now_ms);
         }
         self.head.end += i64::from(batch.records);
-        self.extend(folio, batch, base_offset, now_ms);
-        Verdict::Written { base_offset, max_timestamp: batch.max_timestamp }
+        self.extend(folio, batch, base_offset, txn.now_ms);
+        Ok(Verdict::Written { base_offset, max_timestamp: batch.max_timestamp })
     }
 
     /// Adds the batch to the last extent, or to a new one if it does not follow on from it.

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use snafu::Snafu;
 
+use crate::Refusal;
 use crate::kv::Limit;
 
 /// What a caller can do about an error. Every error type in Wings has one.
@@ -69,6 +70,14 @@ pub enum Error {
     #[snafu(display("the folio was given up before its commit was complete"))]
     FolioCondemned,
 
+    #[snafu(transparent)]
+    Refused { source: Refusal },
+    #[snafu(display("the group has changed in the meantime"))]
+    GroupChanged,
+    #[snafu(display("offset {offset} is outside the partition, which ends at {end}"))]
+    BeyondEnd { offset: i64, end: i64 },
+    #[snafu(display("topic '{name}' has {current} partitions, and the count can only grow"))]
+    PartitionsNotAdded { name: String, current: i32 },
     #[snafu(display("namespace {tenant}.{name} does not exist"))]
     NamespaceNotFound { tenant: String, name: String },
     #[snafu(display("topic '{name}' does not exist"))]
@@ -98,13 +107,21 @@ impl Error {
             | Self::TooOld
             | Self::UnknownOutcome
             | Self::SessionClosed
+            | Self::GroupChanged
             | Self::FolioCondemned => ErrorKind::Temporary,
             Self::RolledBack { .. } | Self::Engine { .. } | Self::TooLarge { .. } | Self::Damaged { .. } => {
                 ErrorKind::Internal
             }
             Self::NamespaceNotFound { .. } | Self::TopicNotFound { .. } => ErrorKind::NotFound,
             Self::TopicExists { .. } | Self::TopicHasViews { .. } => ErrorKind::Conflict,
+            Self::Refused { source: Refusal::TopicDeleted } => ErrorKind::NotFound,
+            Self::Refused { source: Refusal::StillEnding | Refusal::TooManyTransactions { .. } } => {
+                ErrorKind::Temporary
+            }
+            Self::Refused { .. } => ErrorKind::Conflict,
             Self::InvalidTopicName { .. }
+            | Self::BeyondEnd { .. }
+            | Self::PartitionsNotAdded { .. }
             | Self::InvalidPartitions { .. }
             | Self::UnknownConfig { .. }
             | Self::InvalidConfig { .. } => ErrorKind::Validation,

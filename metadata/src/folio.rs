@@ -36,13 +36,13 @@ pub struct FolioRef {
     pub partition: PartitionId,
     pub end_offset: i64,
     pub bytes: u32,
+    /// When the extent's first batch was committed, or earlier.
     pub committed_ms: i64,
 }
 
 impl FolioRef {
-    pub(crate) fn new(partition: PartitionId, extent: &Extent) -> Self {
-        let Extent { end_offset, committed_ms, .. } = *extent;
-        Self { partition, end_offset, bytes: extent.bytes() as u32, committed_ms }
+    pub(crate) fn new(partition: PartitionId, extent: &Extent, committed_ms: i64) -> Self {
+        Self { partition, end_offset: extent.end_offset, bytes: extent.bytes() as u32, committed_ms }
     }
 }
 
@@ -74,6 +74,8 @@ pub struct FolioPage {
 pub struct Move {
     pub partition: PartitionId,
     pub extent: Extent,
+    /// Since when its records have been waiting for compaction.
+    pub since_ms: i64,
 }
 
 impl Metadata {
@@ -178,11 +180,13 @@ impl Lane {
             self.commit(|txn| async move {
                 let valid = try_join_all(moves.iter().map(|planned| planned.is_valid(&txn))).await?;
                 let mut entry = FolioEntry { folio, bytes, refs: Vec::new() };
-                for (Move { partition, extent }, _) in moves.iter().zip(valid).filter(|(_, valid)| *valid) {
+                for (Move { partition, extent, since_ms }, _) in
+                    moves.iter().zip(valid).filter(|(_, valid)| *valid)
+                {
                     let space = keys::extents(*partition);
                     txn.clear_range(space.ending_in(extent.base_offset..extent.end_offset));
                     txn.put(space.key(extent.end_offset), extent);
-                    entry.refs.push(FolioRef::new(*partition, extent));
+                    entry.refs.push(FolioRef::new(*partition, extent, *since_ms));
                 }
                 entry.put(&txn, namespace, FolioKind::Carried, slice).await
             })

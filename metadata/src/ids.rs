@@ -8,6 +8,8 @@ use uuid::Uuid;
 
 pub type TopicId = Uuid;
 pub type NamespaceId = Uuid;
+/// Not the name that Kafka calls a group id, which can be used again.
+pub type GroupId = Uuid;
 /// A schema's id in its namespace's registry.
 pub type SchemaId = u32;
 /// One run of one broker. Sessions are numbered in the order in which they were opened.

@@ -4,7 +4,7 @@ use foundationdb_tuple::{TuplePack, TupleUnpack, pack, unpack};
 
 use crate::error::DamagedSnafu;
 use crate::kv::{Key, KeyRange};
-use crate::{FolioKind, NamespaceId, ObjectId, PartitionId, Result, SchemaId, SessionId, TopicId};
+use crate::{FolioKind, GroupId, NamespaceId, ObjectId, PartitionId, Result, SchemaId, SessionId, TopicId};
 
 const CLUSTER: u32 = 1;
 const SESSION_COUNTER: u32 = 2;
@@ -26,6 +26,14 @@ const FOLIO: u32 = 16;
 const INLINE_FOLIO: u32 = 17;
 const SEGMENT_FILE: u32 = 18;
 const CONDEMNED: u32 = 19;
+const TRIM: u32 = 20;
+const TRANSACTION: u32 = 21;
+const OPEN_TRANSACTION: u32 = 22;
+const TRANSACTION_PARTITION: u32 = 23;
+const TRANSACTION_OFFSET: u32 = 24;
+const GROUP_NAME: u32 = 25;
+/// Everything that goes away with a group, under `(GROUP, id, one of group::*, ...)`.
+const GROUP: u32 = 26;
 
 mod log {
     pub const HEAD: u32 = 1;
@@ -36,6 +44,14 @@ mod log {
     pub const ABORTED: u32 = 6;
     pub const BINDING: u32 = 7;
     pub const VIEW: u32 = 8;
+    pub const CLEANING: u32 = 9;
+}
+
+mod group {
+    pub const VERSION: u32 = 1;
+    pub const RECORD: u32 = 2;
+    pub const OFFSET: u32 = 3;
+    pub const PENDING_OFFSET: u32 = 4;
 }
 
 /// The keys that start with a tuple.
@@ -154,9 +170,18 @@ pub(crate) fn segments(partition: PartitionId) -> Space {
     topic_segments(partition.topic).child(partition.index)
 }
 
+/// By partition index and producer id.
+pub(crate) fn topic_producers(topic: TopicId) -> Space {
+    Space::new((LOG, topic, log::PRODUCER))
+}
+
 /// By producer id.
 pub(crate) fn producers(partition: PartitionId) -> Space {
-    Space::new((LOG, partition.topic, log::PRODUCER, partition.index))
+    topic_producers(partition.topic).child(partition.index)
+}
+
+pub(crate) fn cleaning(partition: PartitionId) -> Key {
+    pack(&(LOG, partition.topic, log::CLEANING, partition.index))
 }
 
 /// By the end offset of the ABORT marker.
@@ -212,6 +237,63 @@ pub(crate) fn segment_file(file: ObjectId) -> Key {
 /// By the time at which the object was condemned, and [`object`].
 pub(crate) fn condemned() -> Space {
     Space::new(CONDEMNED)
+}
+
+/// By [`partition`], for each one that still stores records below its start.
+pub(crate) fn trims() -> Space {
+    Space::new(TRIM)
+}
+
+/// By transactional id.
+pub(crate) fn transactions(namespace: NamespaceId) -> Space {
+    Space::new((TRANSACTION, namespace))
+}
+
+/// By namespace and transactional id, until the transaction is complete.
+pub(crate) fn open_transactions() -> Space {
+    Space::new(OPEN_TRANSACTION)
+}
+
+/// By [`partition`].
+pub(crate) fn transaction_partitions(namespace: NamespaceId, producer_id: i64) -> Space {
+    Space::new((TRANSACTION_PARTITION, namespace, producer_id))
+}
+
+/// By group id and [`partition`].
+pub(crate) fn transaction_offsets(namespace: NamespaceId, producer_id: i64) -> Space {
+    Space::new((TRANSACTION_OFFSET, namespace, producer_id))
+}
+
+/// By name.
+pub(crate) fn group_names(namespace: NamespaceId) -> Space {
+    Space::new((GROUP_NAME, namespace))
+}
+
+pub(crate) fn group(group: GroupId) -> Space {
+    Space::new((GROUP, group))
+}
+
+pub(crate) fn group_version(id: GroupId) -> Key {
+    group(id).key(group::VERSION)
+}
+
+/// By version and chunk.
+pub(crate) fn group_records(id: GroupId) -> Space {
+    group(id).child(group::RECORD)
+}
+
+/// By [`partition`].
+pub(crate) fn offsets(id: GroupId) -> Space {
+    group(id).child(group::OFFSET)
+}
+
+/// By [`partition`] and producer id, for each offset in a transaction that is not complete.
+pub(crate) fn pending_offsets(id: GroupId) -> Space {
+    group(id).child(group::PENDING_OFFSET)
+}
+
+pub(crate) fn partition(id: PartitionId) -> (TopicId, i32) {
+    (id.topic, id.index)
 }
 
 pub(crate) fn object(id: ObjectId) -> (u64, u64) {

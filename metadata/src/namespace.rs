@@ -60,6 +60,6 @@ impl Metadata {
 
     /// The namespaces of every tenant.
     pub async fn namespaces(&self) -> Result<Vec<Namespace>> {
-        Ok(self.scan(keys::namespaces().all()).await?.into_iter().map(|(_, namespace)| namespace).collect())
+        self.scan_values(keys::namespaces().all()).await
     }
 }

@@ -5,12 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::kv::successor;
 use crate::txn::Txn;
-use crate::{Extent, Metadata, PartitionId, Result, SegmentEntry, keys};
+use crate::{Extent, Metadata, PartitionId, Refusal, Result, SegmentEntry, keys};
 
 /// Partitions that one read transaction covers.
 const PARTITIONS_PER_READ: usize = 256;
 const FIRST_PAGE: usize = 16;
 const MAX_PIECES: usize = 4096;
+/// Open transactions on one partition: as many as fit its head's value.
+const MAX_OPEN: usize = 4000;
+
+/// The stable offset and the end offset of each partition that a commit changed.
+pub type Heads = Vec<(PartitionId, i64, i64)>;
 
 /// The part of a partition's state that commits change.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -25,6 +30,24 @@ pub(crate) struct Head {
 impl Head {
     pub fn stable(&self) -> i64 {
         self.open.first().map_or(self.end, |(_, first_offset)| *first_offset)
+    }
+
+    /// The first offset of the producer's open transaction.
+    pub fn open_since(&self, producer_id: i64) -> Option<i64> {
+        self.open.iter().find(|(id, _)| *id == producer_id).map(|(_, first_offset)| *first_offset)
+    }
+
+    /// Notes that the producer appends a batch. Within a transaction, all its batches must be part of it.
+    pub fn admit(&mut self, producer_id: i64, transactional: bool) -> Result<(), Refusal> {
+        match (self.open_since(producer_id), transactional) {
+            (Some(_), false) => return Err(Refusal::WrongState),
+            (None, true) if self.open.len() >= MAX_OPEN => {
+                return Err(Refusal::TooManyTransactions { limit: MAX_OPEN });
+            }
+            (None, true) => self.open.push((producer_id, self.end)),
+            _ => {}
+        }
+        Ok(())
     }
 }
 
@@ -50,6 +73,11 @@ impl Watermarks {
     /// The offset at which a reader stops.
     pub fn readable_end(&self, committed_only: bool) -> i64 {
         if committed_only { self.stable.max(self.start) } else { self.end }
+    }
+
+    /// Whether a lookup finds `offset`. Compaction needs the extents below the start too, until they go.
+    pub fn is_stored(&self, offset: i64, committed_only: bool) -> bool {
+        (self.start.min(self.compacted_end)..self.readable_end(committed_only)).contains(&offset)
     }
 }
 
@@ -88,6 +116,49 @@ pub enum Pieces {
     Extents(Vec<Extent>),
 }
 
+/// What is known of a segment or an extent without reading it.
+#[derive(Debug, Clone, Copy)]
+pub struct Piece {
+    pub base_offset: i64,
+    pub end_offset: i64,
+    pub bytes: u64,
+    /// Negative if no record in it has a timestamp.
+    pub max_timestamp: i64,
+    pub committed_ms: i64,
+}
+
+impl Piece {
+    /// The time from which its age is counted.
+    pub fn newest_ms(&self) -> i64 {
+        if self.max_timestamp >= 0 { self.max_timestamp } else { self.committed_ms }
+    }
+}
+
+impl From<&Extent> for Piece {
+    fn from(extent: &Extent) -> Self {
+        let Extent { base_offset, end_offset, max_timestamp, committed_ms, .. } = *extent;
+        Self { base_offset, end_offset, bytes: extent.bytes() as u64, max_timestamp, committed_ms }
+    }
+}
+
+impl From<&SegmentEntry> for Piece {
+    fn from(entry: &SegmentEntry) -> Self {
+        let SegmentEntry { base_offset, end_offset, committed_ms, .. } = *entry;
+        let (bytes, max_timestamp) =
+            entry.file.as_ref().map_or((0, -1), |file| (file.bytes, file.max_timestamp));
+        Self { base_offset, end_offset, bytes, max_timestamp, committed_ms }
+    }
+}
+
+impl Pieces {
+    pub fn summaries(&self) -> Vec<Piece> {
+        match self {
+            Self::Segments(entries) => entries.iter().map(Piece::from).collect(),
+            Self::Extents(extents) => extents.iter().map(Piece::from).collect(),
+        }
+    }
+}
+
 pub(crate) async fn head(txn: &Txn, partition: PartitionId) -> Result<Head> {
     Ok(txn.get(keys::head(partition)).await?.unwrap_or_default())
 }
@@ -109,7 +180,7 @@ async fn locate(txn: &Txn, lookup: &Lookup) -> Result<Option<Located>> {
     let Some(marks) = watermarks(txn, partition).await? else { return Ok(None) };
     let mut located = Located { marks, pieces: Pieces::Extents(Vec::new()), aborted: Vec::new() };
     let until = marks.readable_end(committed_only);
-    if !(marks.start..until).contains(&offset) {
+    if !marks.is_stored(offset, committed_only) {
         return Ok(Some(located));
     }
     if offset < marks.compacted_end {

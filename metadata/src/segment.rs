@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::garbage::{self, Object};
 use crate::partition::{self, Base};
 use crate::txn::Txn;
-use crate::{Lane, NamespaceId, ObjectId, PartitionId, Result, TopicId, keys};
+use crate::{Lane, Metadata, NamespaceId, ObjectId, PartitionId, Result, TopicId, keys, retention};
 
 /// A range of offsets. A partition's entries cover all offsets below its compacted end, with no gap.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +26,9 @@ pub struct SegmentFile {
     pub object: ObjectId,
     pub bytes: u64,
     pub records: u64,
+    /// Records with a null value.
+    pub tombstones: u64,
+    pub first_offset: i64,
     pub max_timestamp: i64,
     /// The length of the page index and footer, which hold the checksums of everything before them.
     pub tail_bytes: u32,
@@ -71,11 +74,46 @@ impl Lane {
                 return Ok(false);
             }
             entry.put(&txn, partition);
+            if base.start > offsets.start {
+                retention::request_trim(&txn, namespace, partition);
+            }
             txn.put(keys::base(partition), &Base { compacted_end: offsets.end, ..base });
             txn.clear_range(extents.ending_in(offsets.clone()));
             txn.clear_range(keys::aborted(partition).ending_in(offsets));
             Ok(true)
         })
         .await
+    }
+
+    /// Puts `new` in the place of the consecutive entries `old`, which cover the same offsets. Returns
+    /// false, and condemns the new file, if they have changed.
+    pub async fn replace_segments(
+        &mut self,
+        namespace: NamespaceId,
+        partition: PartitionId,
+        old: &[SegmentEntry],
+        new: &SegmentEntry,
+    ) -> Result<bool> {
+        self.commit(|txn| async move {
+            let range = keys::segments(partition).ending_in(new.base_offset..new.end_offset);
+            let stored = txn.values::<SegmentEntry>(range.clone(), old.len() + 1);
+            let (topic, stored) = tokio::try_join!(txn.exists(keys::topic(partition.topic)), stored)?;
+            if !topic || stored != old {
+                new.condemn(&txn, namespace, partition.topic);
+                return Ok(false);
+            }
+            old.iter().for_each(|entry| entry.condemn(&txn, namespace, partition.topic));
+            txn.clear_range(range);
+            new.put(&txn, partition);
+            Ok(true)
+        })
+        .await
+    }
+}
+
+impl Metadata {
+    /// All of a partition's entries. With very many, they are not from one snapshot.
+    pub async fn segments(&self, partition: PartitionId) -> Result<Vec<SegmentEntry>> {
+        self.scan_values(keys::segments(partition).all()).await
     }
 }

@@ -33,7 +33,7 @@ impl Metadata {
     }
 
     pub async fn open_sessions(&self) -> Result<Vec<SessionId>> {
-        Ok(self.scan(keys::sessions().all()).await?.into_iter().map(|(_, id)| id).collect())
+        self.scan_values(keys::sessions().all()).await
     }
 
     pub async fn close_session(&self, id: SessionId) -> Result<()> {

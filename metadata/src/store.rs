@@ -96,6 +96,10 @@ impl Metadata {
         }
         Ok(entries)
     }
+
+    pub(crate) async fn scan_values<T: DeserializeOwned>(&self, range: KeyRange) -> Result<Vec<T>> {
+        Ok(self.scan(range).await?.into_iter().map(|(_, value)| value).collect())
+    }
 }
 
 pub(crate) fn is_transient(error: &Error) -> bool {

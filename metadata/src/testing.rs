@@ -124,6 +124,7 @@ impl Fixture {
             records: 2,
             max_timestamp: 5,
             schema: None,
+            transaction: None,
             producer: producer.map(|(id, epoch, first_sequence)| Producer { id, epoch, first_sequence }),
         }
     }

@@ -8,10 +8,11 @@ use snafu::{OptionExt, ensure};
 use uuid::Uuid;
 
 use crate::error::{
-    InvalidPartitionsSnafu, InvalidTopicNameSnafu, TopicExistsSnafu, TopicHasViewsSnafu, TopicNotFoundSnafu,
+    InvalidPartitionsSnafu, InvalidTopicNameSnafu, PartitionsNotAddedSnafu, TopicExistsSnafu,
+    TopicHasViewsSnafu, TopicNotFoundSnafu,
 };
 use crate::txn::Txn;
-use crate::{Metadata, NamespaceId, NewSchema, PartitionId, Result, SchemaId, TopicConfig, TopicId};
+use crate::{Metadata, NamespaceId, NewSchema, PartitionId, Refusal, Result, SchemaId, TopicConfig, TopicId};
 use crate::{keys, producer, schema};
 
 pub const MAX_PARTITIONS: i32 = 100_000;
@@ -49,6 +50,16 @@ impl Topic {
     pub fn partition_ids(&self) -> impl Iterator<Item = PartitionId> + use<> {
         let topic = self.stored().id;
         (0..self.partitions).map(move |index| PartitionId { topic, index })
+    }
+
+    /// Checks that the topic could be given `count` partitions.
+    pub fn check_growth(&self, count: i32) -> Result<()> {
+        ensure!(
+            count > self.partitions,
+            PartitionsNotAddedSnafu { name: &self.name, current: self.partitions }
+        );
+        ensure!(count <= MAX_PARTITIONS, InvalidPartitionsSnafu { count });
+        Ok(())
     }
 
     pub fn check_name(name: &str) -> Result<()> {
@@ -133,6 +144,19 @@ pub(crate) async fn create(txn: &Txn, namespace: NamespaceId, id: TopicId, new: 
     };
     txn.put(name_key, &id);
     txn.put(keys::topic(id), &record);
+    txn.increment(keys::catalog_version()).await.map(drop)
+}
+
+/// Changes the partition count and the configs of the topic `id`, as `change` says for it as it is.
+pub(crate) async fn update(
+    txn: &Txn,
+    id: TopicId,
+    change: impl Fn(&Topic) -> Result<(i32, TopicConfig)>,
+) -> Result<()> {
+    let (topic, record) = tokio::try_join!(load(txn, id), txn.get::<TopicRecord>(keys::topic(id)))?;
+    let (topic, record) = topic.zip(record).ok_or(Refusal::TopicDeleted)?;
+    let (partitions, config) = change(&topic)?;
+    txn.put(keys::topic(id), &TopicRecord { partitions, overrides: config.overrides().clone(), ..record });
     txn.increment(keys::catalog_version()).await.map(drop)
 }
 

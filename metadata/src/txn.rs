@@ -14,7 +14,7 @@ use crate::kv::{Key, KeyRange, Limit, Order, Transaction};
 
 const VERSION: u8 = 1;
 
-fn encode(value: &impl Serialize) -> Bytes {
+pub(crate) fn encode(value: &impl Serialize) -> Bytes {
     let mut bytes = Vec::with_capacity(64);
     bytes.push(VERSION);
     postcard::to_extend(value, bytes).expect("stored types serialize").into()

@@ -7,7 +7,16 @@ fn out_of_order(expected: i32, got: i32) -> Result<i64, Refusal> {
 
 fn segment(f: &Fixture, base_offset: i64, end_offset: i64) -> SegmentEntry {
     let object = f.session.new_object();
-    let file = SegmentFile { object, bytes: 9, records: 2, max_timestamp: 5, tail_bytes: 1, tail_crc: 0 };
+    let file = SegmentFile {
+        object,
+        bytes: 9,
+        records: 2,
+        tombstones: 0,
+        first_offset: base_offset,
+        max_timestamp: 5,
+        tail_bytes: 1,
+        tail_crc: 0,
+    };
     SegmentEntry { base_offset, end_offset, generation: 1, committed_ms: 0, file: Some(file) }
 }
 

@@ -20,6 +20,21 @@ pub enum SchemaMode {
     Off,
 }
 
+/// `None` is no limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Retention {
+    pub ms: Option<i64>,
+    pub bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct CleaningPolicy {
+    pub delete_retention_ms: i64,
+    pub min_lag_ms: i64,
+    pub max_lag_ms: i64,
+    pub min_dirty_ratio: f64,
+}
+
 #[derive(Debug, Clone)]
 pub struct TopicConfig {
     overrides: BTreeMap<String, String>,
@@ -30,6 +45,10 @@ pub struct TopicConfig {
     pub timestamp_after_max_ms: i64,
     pub schema_mode: SchemaMode,
     pub freshness_ms: Option<i64>,
+    /// Set if the cleanup policy has `delete`.
+    pub retention: Option<Retention>,
+    /// Set if it has `compact`.
+    pub cleaning: Option<CleaningPolicy>,
 }
 
 impl TopicConfig {
@@ -40,6 +59,26 @@ impl TopicConfig {
             *value = domain.normalize(value).map_err(|reason| invalid(name, value, reason))?;
         }
         let values = Values(&overrides);
+        let has_policy =
+            |policy| list_items(values.text(CLEANUP_POLICY).unwrap_or_default()).any(|item| item == policy);
+        let retention = Retention {
+            ms: values.optional(RETENTION_MS).filter(|ms| *ms >= 0),
+            bytes: values.optional(RETENTION_BYTES),
+        };
+        let cleaning = CleaningPolicy {
+            delete_retention_ms: values.required(DELETE_RETENTION_MS),
+            min_lag_ms: values.required(MIN_COMPACTION_LAG_MS),
+            max_lag_ms: values.required(MAX_COMPACTION_LAG_MS),
+            min_dirty_ratio: values.required(MIN_CLEANABLE_DIRTY_RATIO),
+        };
+        if cleaning.min_lag_ms > cleaning.max_lag_ms {
+            let value = cleaning.min_lag_ms.to_string();
+            return Err(invalid(
+                MIN_COMPACTION_LAG_MS,
+                &value,
+                format!("it is more than {MAX_COMPACTION_LAG_MS}"),
+            ));
+        }
         Ok(Self {
             max_message_bytes: values.required(MAX_MESSAGE_BYTES),
             max_decompressed_bytes: values.required(MAX_DECOMPRESSED_BYTES),
@@ -52,6 +91,8 @@ impl TopicConfig {
                 _ => SchemaMode::Observe,
             },
             freshness_ms: values.optional(FRESHNESS_MS),
+            retention: has_policy("delete").then_some(retention),
+            cleaning: has_policy("compact").then_some(cleaning),
             overrides,
         })
     }
