@@ -97,9 +97,11 @@ impl Scan<'_> {
 
 fn freshness_ms(topic: &Arc<Topic>) -> i64 {
     let typed = topic.schema.is_some() && topic.config.schema_mode != SchemaMode::Off;
-    topic.config.freshness_ms.unwrap_or(if typed {
-        FRESHNESS_WITH_SCHEMA_MS
-    } else {
-        FRESHNESS_WITHOUT_SCHEMA_MS
-    })
+    let default = if typed { FRESHNESS_WITH_SCHEMA_MS } else { FRESHNESS_WITHOUT_SCHEMA_MS };
+    // Only segments are cleaned, so records must reach one within the lag that the topic allows.
+    topic
+        .config
+        .freshness_ms
+        .unwrap_or(default)
+        .min(topic.config.cleaning.map_or(i64::MAX, |policy| policy.max_lag_ms))
 }

@@ -20,6 +20,13 @@ pub(crate) struct Carrier {
     moves: Vec<Move>,
 }
 
+/// What a job's folios hold of one partition.
+#[derive(Clone, Copy)]
+pub(crate) struct Held {
+    pub end_offset: i64,
+    pub since_ms: i64,
+}
+
 /// Neighbouring extents that become one.
 struct Run {
     merged: Extent,
@@ -35,7 +42,7 @@ impl Run {
     }
 
     fn push(&mut self, extent: &Extent, batches: Vec<Placed>) {
-        self.merged.end_offset = extent.end_offset;
+        (self.merged.end_offset, self.merged.committed_ms) = (extent.end_offset, extent.committed_ms);
         self.merged.max_timestamp = self.merged.max_timestamp.max(extent.max_timestamp);
         self.bytes += extent.bytes();
         self.batches.extend(batches);
@@ -43,19 +50,19 @@ impl Run {
 }
 
 impl Worker<'_> {
-    /// Copies `partition`'s extents in `folios`, of which the last ends at `end_offset`. An extent that
-    /// cannot be read stays where it is, and is reported once the others have been copied.
+    /// Copies `partition`'s extents in `folios`. An extent that cannot be read stays where it is, and is
+    /// reported once the others have been copied.
     pub async fn carry(
         &mut self,
         sources: &Sources<'_>,
         folios: &HashSet<FolioId>,
         partition: PartitionId,
-        end_offset: i64,
+        held: Held,
     ) -> Result<()> {
         let (mut run, mut outcome) = (None::<Run>, Ok(()));
-        for extent in self.extents_below(partition, end_offset).await? {
+        for extent in self.extents_below(partition, held.end_offset).await? {
             if let Some(run) = run.take_if(|run| !run.accepts(&extent)) {
-                self.add_run(partition, run).await?;
+                self.add_run(partition, run, held.since_ms).await?;
             }
             // A marker has no folio, but is taken along so that the extents around it can merge.
             if !extent.range().map_or(run.is_some(), |range| folios.contains(&range.folio)) {
@@ -70,7 +77,7 @@ impl Worker<'_> {
             }
         }
         if let Some(run) = run {
-            self.add_run(partition, run).await?;
+            self.add_run(partition, run, held.since_ms).await?;
         }
         outcome
     }
@@ -86,15 +93,17 @@ impl Worker<'_> {
         Ok(extents)
     }
 
-    async fn add_run(&mut self, partition: PartitionId, run: Run) -> Result<()> {
+    async fn add_run(&mut self, partition: PartitionId, run: Run, since_ms: i64) -> Result<()> {
         let carrier = self.carrier.get_or_insert_with(|| {
             let id = FolioId { object: self.log.session().new_object(), inline: false };
             Carrier { id, builder: FolioBuilder::new(id), moves: Vec::new() }
         });
         let range = carrier.builder.add(partition, run.batches.iter().map(|placed| &placed.batch));
-        carrier
-            .moves
-            .push(Move { partition, extent: Extent { location: Location::Folio(range), ..run.merged } });
+        carrier.moves.push(Move {
+            partition,
+            extent: Extent { location: Location::Folio(range), ..run.merged },
+            since_ms,
+        });
         if carrier.builder.size() >= FOLIO_BYTES { self.flush_carried().await } else { Ok(()) }
     }
 

@@ -6,7 +6,7 @@ use wings_metadata::{Catalog, ErrorKind, FolioId, FolioKind, Lane, NamespaceId, 
 use wings_storage::Log;
 
 use crate::backlog::Backlog;
-use crate::carry::Carrier;
+use crate::carry::{Carrier, Held};
 use crate::plan::Job;
 use crate::sources::Sources;
 use crate::{Error, Result};
@@ -56,11 +56,14 @@ impl Worker<'_> {
         let mut ends = BTreeMap::new();
         for at in job.folios.iter().flat_map(|(_, entry)| &entry.refs).filter(|at| backlog.live(at).is_some())
         {
-            let end = ends.entry(at.partition).or_insert(at.end_offset);
-            *end = at.end_offset.max(*end);
+            let held = ends.entry(at.partition).or_insert(Held { end_offset: 0, since_ms: i64::MAX });
+            *held = Held {
+                end_offset: held.end_offset.max(at.end_offset),
+                since_ms: held.since_ms.min(at.committed_ms),
+            };
         }
-        for (partition, end_offset) in ends {
-            leftovers.note(partition, self.carry(&sources, &folios, partition, end_offset).await);
+        for (partition, held) in ends {
+            leftovers.note(partition, self.carry(&sources, &folios, partition, held).await);
         }
         self.flush_carried().await?;
         drop(sources);

@@ -11,7 +11,7 @@ use wings_storage::Log;
 use crate::backlog::{Backlog, Scan};
 use crate::job::Worker;
 use crate::plan::Plan;
-use crate::{CompactionOptions, Error, Result, garbage};
+use crate::{CompactionOptions, Error, Request, Result, Signals, garbage, sleep_until};
 
 /// How long after a commit the backlog is looked at.
 const PACE: Duration = Duration::from_millis(500);
@@ -22,11 +22,6 @@ const RETRY_MS: i64 = 5000;
 const LOOK_BACK_MS: i64 = 5000;
 /// An entry that came later still than that is found by a scan from the start, at most this long after.
 const FULL_SCAN_MS: i64 = 5 * 60 * 1000;
-
-pub(crate) enum Request {
-    Compact(Arc<Topic>, oneshot::Sender<Result<()>>),
-    Wake,
-}
 
 /// A user waiting for a topic to be compacted up to these offsets.
 struct Wanted {
@@ -40,6 +35,7 @@ pub(crate) struct Runner {
     catalog: Arc<Catalog>,
     lane: Lane,
     options: CompactionOptions,
+    signals: Arc<Signals>,
     swept: bool,
     wanted: Vec<Wanted>,
     /// Until when each is left alone.
@@ -51,12 +47,18 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub fn new(log: Arc<Log>, catalog: Arc<Catalog>, options: CompactionOptions) -> Self {
+    pub fn new(
+        log: Arc<Log>,
+        catalog: Arc<Catalog>,
+        options: CompactionOptions,
+        signals: Arc<Signals>,
+    ) -> Self {
         Self {
             lane: log.session().new_lane(),
             log,
             catalog,
             options,
+            signals,
             swept: false,
             wanted: Vec::new(),
             resting_partitions: HashMap::new(),
@@ -78,24 +80,24 @@ impl Runner {
                 self.fail_wanted(error, |_| true);
                 self.now_ms() + RETRY_MS
             });
-            let pause = Duration::from_millis(next_ms.saturating_sub(self.now_ms()).clamp(0, 1 << 32) as u64);
-            let log = self.log.clone();
+            let (log, signals) = (self.log.clone(), self.signals.clone());
             let committed = async {
                 log.committed().await;
                 self.full_scan_ms = self.full_scan_ms.min(log.metadata().now_ms() + FULL_SCAN_MS);
+                signals.grown.notify_one();
                 tokio::time::sleep(PACE).await;
             };
             tokio::select! {
                 biased;
                 Some(request) = inbox.recv() => self.accept(request).await,
                 () = committed => {}
-                () = tokio::time::sleep(pause) => {}
+                () = signals.runner.notified() => {}
+                () = sleep_until(&log, next_ms) => {}
             }
         }
     }
 
-    async fn accept(&mut self, request: Request) {
-        let Request::Compact(topic, reply) = request else { return };
+    async fn accept(&mut self, (topic, reply): Request) {
         let partitions: Vec<_> = topic.partition_ids().collect();
         match self.log.metadata().watermarks(&partitions).await {
             Ok(marks) => {
@@ -148,6 +150,7 @@ impl Runner {
         let worker = Worker { log, catalog, lane: &mut self.lane, namespace, job_bytes, carrier: None };
         let leftovers = worker.run(&backlog, &job).await?;
 
+        self.signals.grown.notify_one();
         let until_ms = self.now_ms() + REST_MS;
         self.resting_folios.extend(leftovers.kept.into_iter().map(|folio| (folio, until_ms)));
         for (partition, error) in leftovers.failed {

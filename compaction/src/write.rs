@@ -2,8 +2,10 @@
 
 use futures::TryStreamExt;
 use wings_metadata::{
-    AbortedTransaction, Extent, Located, Lookup, Object, ObjectId, PartitionId, Pieces, SegmentEntry, Topic,
+    AbortedTransaction, Extent, Located, Lookup, Object, PartitionId, Pieces, SegmentEntry, SegmentFile,
+    Topic,
 };
+use wings_storage::Log;
 use wings_storage::batch::Placed;
 use wings_storage::segment::{SegmentWriter, Written};
 use wings_storage::table::{RowsBuilder, Table};
@@ -37,7 +39,7 @@ impl Worker<'_> {
             if extents.is_empty() {
                 break;
             }
-            let draft = Draft::new(&table, partition.index, aborted)?;
+            let draft = Draft::new(&table, partition.index, aborted, marks.start)?;
             let entry = self.upload_segment(sources, topic, draft, &extents).await?;
             if !self.lane.commit_segment(topic.namespace, partition, &entry).await? {
                 break;
@@ -62,22 +64,19 @@ impl Worker<'_> {
             draft.add(extent, &batches)?;
             last = extent;
         }
-        let written = draft.finish(self.log.session().new_object())?;
-        let mut entry = SegmentEntry {
-            base_offset: extents[0].base_offset,
-            end_offset: last.end_offset,
-            generation: 1,
-            committed_ms: last.committed_ms,
-            file: None,
-        };
-        if let Some(written) = written {
-            let object =
-                Object::Segment { namespace: topic.namespace, topic: topic.id, object: written.file.object };
-            self.log.upload(&object, written.pieces).await?;
-            entry.file = Some(written.file);
-        }
-        Ok(entry)
+        draft.writer.write(&draft.rows.finish())?;
+        let file = upload(self.log, topic, draft.writer).await?;
+        let (base_offset, Extent { end_offset, committed_ms, .. }) = (extents[0].base_offset, last.clone());
+        Ok(SegmentEntry { base_offset, end_offset, generation: 1, committed_ms, file })
     }
+}
+
+/// Finishes a segment and uploads it; `None` if it has no rows.
+pub(crate) async fn upload(log: &Log, topic: &Topic, writer: SegmentWriter) -> Result<Option<SegmentFile>> {
+    let Some(Written { pieces, file }) = writer.finish(log.session().new_object())? else { return Ok(None) };
+    log.upload(&Object::Segment { namespace: topic.namespace, topic: topic.id, object: file.object }, pieces)
+        .await?;
+    Ok(Some(file))
 }
 
 /// A segment being written.
@@ -85,20 +84,25 @@ struct Draft {
     rows: RowsBuilder,
     writer: SegmentWriter,
     aborted: Vec<AbortedTransaction>,
+    /// Records below this have been deleted.
+    start: i64,
 }
 
 impl Draft {
-    fn new(table: &Table, partition: i32, aborted: Vec<AbortedTransaction>) -> Result<Self> {
+    fn new(table: &Table, partition: i32, aborted: Vec<AbortedTransaction>, start: i64) -> Result<Self> {
         Ok(Self {
             rows: RowsBuilder::new(table, partition),
             writer: SegmentWriter::new(table.columns.clone())?,
             aborted,
+            start,
         })
     }
 
     fn add(&mut self, extent: &Extent, batches: &[Placed]) -> wings_storage::Result<()> {
         for placed in batches.iter().filter(|placed| placed.is_committed_data(&self.aborted)) {
-            for record in placed.batch.body()?.records() {
+            for record in
+                placed.batch.body()?.records().skip((self.start - placed.base_offset).max(0) as usize)
+            {
                 self.rows.push(placed, &record?, extent.schema);
                 if self.rows.is_full() {
                     self.writer.write(&self.rows.finish())?;
@@ -106,10 +110,5 @@ impl Draft {
             }
         }
         Ok(())
-    }
-
-    fn finish(mut self, object: ObjectId) -> wings_storage::Result<Option<Written>> {
-        self.writer.write(&self.rows.finish())?;
-        self.writer.finish(object)
     }
 }

@@ -1,16 +1,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{Array, AsArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{Array, AsArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::PhysicalExpr;
 use wings_metadata::TopicId;
-use wings_schema::field_id;
 use wings_storage::Filter;
 use wings_storage::segment::Segment;
+use wings_storage::table::conform;
 
 use crate::compile::{bind, compile};
 use crate::{Result, prune};
@@ -37,21 +37,6 @@ impl Predicate {
         self.failures.load(Ordering::Relaxed)
     }
 
-    /// The columns that the predicate reads, found by field id. One that `rows` predate is null.
-    fn project(&self, rows: &RecordBatch) -> RecordBatch {
-        let arrays = self.columns.fields().iter().map(|wanted| {
-            let found =
-                rows.schema_ref().fields().iter().position(|field| field_id(field) == field_id(wanted));
-            match found {
-                Some(at) => rows.column(at).clone(),
-                None => new_null_array(wanted.data_type(), rows.num_rows()),
-            }
-        });
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
-        RecordBatch::try_new_with_options(self.columns.clone(), arrays.collect(), &options)
-            .expect("a field id has one type")
-    }
-
     /// DataFusion fails a whole batch for one row, so a batch that fails is halved until that row is alone.
     fn evaluate(&self, rows: &RecordBatch, out: &mut BooleanBufferBuilder) {
         let count = rows.num_rows();
@@ -73,7 +58,7 @@ impl Predicate {
 
     fn evaluate_all(&self, batches: &[RecordBatch]) -> BooleanBuffer {
         let mut matches = BooleanBufferBuilder::new(batches.iter().map(RecordBatch::num_rows).sum());
-        batches.iter().for_each(|rows| self.evaluate(&self.project(rows), &mut matches));
+        batches.iter().for_each(|rows| self.evaluate(&conform(rows, &self.columns), &mut matches));
         matches.finish()
     }
 }

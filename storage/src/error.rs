@@ -16,8 +16,6 @@ pub enum Error {
     Schema { source: wings_schema::Error },
     #[snafu(transparent)]
     Batch { source: BatchError },
-    #[snafu(transparent)]
-    Refused { source: Refusal },
     #[snafu(display("cannot use the folder {}: {source}", path.display()))]
     Folder { path: PathBuf, source: std::io::Error },
     #[snafu(display(
@@ -35,12 +33,20 @@ pub enum Error {
     NewerFormat { object: String, version: u16 },
     #[snafu(display("cannot encode or decode a segment: {source}"), context(false))]
     Parquet { source: parquet::errors::ParquetError },
+    #[snafu(display("cannot rearrange a segment's rows: {source}"), context(false))]
+    Arrow { source: arrow::error::ArrowError },
     #[snafu(display("the folio was not committed: {source}"))]
     Flush { source: Arc<Error> },
     #[snafu(display("the broker is shutting down"))]
     Stopped,
     #[snafu(display("offset {offset} is outside the partition's offsets, {} to {}", marks.start, marks.end))]
     OutOfRange { offset: i64, marks: Watermarks },
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        wings_metadata::Error::from(refusal).into()
+    }
 }
 
 impl Error {
@@ -50,13 +56,13 @@ impl Error {
             Self::Schema { source } => source.kind(),
             Self::Flush { source } => source.kind(),
             Self::Batch { .. } | Self::OutOfRange { .. } => ErrorKind::Validation,
-            Self::Refused { source: Refusal::TopicDeleted } => ErrorKind::NotFound,
-            Self::Refused { .. } => ErrorKind::Conflict,
             Self::Folder { .. } | Self::ForeignStore { .. } | Self::NewerFormat { .. } => {
                 ErrorKind::Configuration
             }
             Self::Store { .. } | Self::Stopped => ErrorKind::Temporary,
-            Self::Missing { .. } | Self::Damaged { .. } | Self::Parquet { .. } => ErrorKind::Internal,
+            Self::Missing { .. } | Self::Damaged { .. } | Self::Parquet { .. } | Self::Arrow { .. } => {
+                ErrorKind::Internal
+            }
         }
     }
 

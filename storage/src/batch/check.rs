@@ -99,6 +99,9 @@ fn check_record(record: &Record, index: i32, compressed: bool, rules: &Rules) ->
     {
         return Err(RecordError::Timestamp { timestamp, earliest, latest });
     }
+    if config.cleaning.is_some() && record.key.is_none() {
+        return Err(RecordError::NoKey);
+    }
     if headers.any(|(key, _)| str::from_utf8(key).is_err()) {
         return Err(RecordError::HeaderKey);
     }

@@ -29,6 +29,8 @@ pub enum BatchError {
     MalformedRecord { index: i32 },
     #[snafu(display("only the broker may set a batch's timestamp type to LogAppendTime"))]
     ClientAppendTime,
+    #[snafu(display("the batch is transactional, but the request has no transactional id"))]
+    NoTransactionalId,
     /// The first few records that are refused, by index. There is at least one.
     #[snafu(display("record {}: {}", errors[0].0, errors[0].1))]
     Records { errors: Vec<(i32, RecordError)> },
@@ -42,6 +44,8 @@ pub enum RecordError {
     Timestamp { timestamp: i64, earliest: i64, latest: i64 },
     #[snafu(display("its offset delta is {delta}, not its index"))]
     OffsetDelta { delta: i32 },
+    #[snafu(display("it has no key, and the topic's cleanup.policy is compact"))]
+    NoKey,
     #[snafu(display("it has a header whose key is not UTF-8"))]
     HeaderKey,
     #[snafu(display("it inflates to {bytes} bytes, and max.decompressed.message.bytes is {limit}"))]

@@ -7,12 +7,12 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use wings_metadata::config::SchemaMode;
-use wings_metadata::{Namespace, PartitionId, SchemaUse, Topic};
+use wings_metadata::{Namespace, PartitionId, SchemaUse, Topic, TransactionalWrite};
 use wings_schema::Schema;
 
 use super::Log;
 use super::writer::{Waiting, Writer};
-use crate::batch::{self, Checked, Codec, Rules};
+use crate::batch::{self, BatchError, Checked, Codec, Rules};
 use crate::{Error, Result};
 
 /// Work of up to this many bytes of plain records takes less time than a switch of threads.
@@ -31,6 +31,8 @@ pub struct Append {
 pub struct Source {
     /// When a write fails, those behind it from the same connection to the same partition fail too.
     pub connection: u64,
+    /// The transaction that its transactional batches belong to.
+    pub transaction: Option<Arc<TransactionalWrite>>,
     /// The request's share of memory, held until its batches are flushed.
     pub memory: Vec<OwnedSemaphorePermit>,
 }
@@ -65,9 +67,12 @@ impl Unchecked {
         }
     }
 
-    fn check(self, now_ms: i64) -> Result<(PartitionId, Checked, Option<SchemaUse>)> {
+    fn check(self, in_transaction: bool, now_ms: i64) -> Result<(PartitionId, Checked, Option<SchemaUse>)> {
         let Self(Append { topic, partition, batch }, schema) = self;
         let checked = batch::check(batch, &Rules { config: &topic.config, schema: schema.as_ref(), now_ms })?;
+        if checked.batch.is_transactional() && !in_transaction {
+            return Err(BatchError::NoTransactionalId.into());
+        }
         let id = topic.schema.filter(|_| topic.config.schema_mode != SchemaMode::Off);
         Ok((partition, checked, id.map(|id| SchemaUse { id, enforced: schema.is_some() })))
     }
@@ -87,8 +92,10 @@ impl Log {
             unchecked.push(self.enforced_schema(&append.topic).await.map(|schema| Unchecked(append, schema)));
         }
         let cost: usize = unchecked.iter().flatten().map(Unchecked::cost).sum();
-        let now_ms = self.metadata.now_ms();
-        let check_all = move || unchecked.into_iter().map(|batch| batch?.check(now_ms)).collect::<Vec<_>>();
+        let (in_transaction, now_ms) = (source.transaction.is_some(), self.metadata.now_ms());
+        let check_all = move || {
+            unchecked.into_iter().map(|batch| batch?.check(in_transaction, now_ms)).collect::<Vec<_>>()
+        };
         let checked = if cost <= CHEAP_CHECK_BYTES { check_all() } else { self.checks.run(check_all).await };
 
         let (source, mut queue) = (Arc::new(source), Vec::with_capacity(checked.len()));

@@ -78,7 +78,7 @@ impl Flush {
             (step, rest) = rest.split_at(BatchInfo::slice_len(rest));
             match lane.commit_folio(&folio, slice, step).await {
                 Ok(committed) => {
-                    log.tails.advance(&committed.heads);
+                    log.publish(&committed.heads);
                     committed
                         .verdicts
                         .into_iter()
@@ -98,7 +98,6 @@ impl Flush {
         if folio.folio.inline {
             log.inline.set_held(folio.namespace, |held| held + folio.bytes as usize);
         }
-        log.committed.notify_one();
     }
 }
 
@@ -125,6 +124,7 @@ fn describe(waiting: &Waiting, position: u32) -> BatchInfo {
         max_timestamp: waiting.checked.max_timestamp,
         schema: waiting.schema,
         producer: batch.producer(),
+        transaction: waiting.source.transaction.clone().filter(|_| batch.is_transactional()),
     }
 }
 

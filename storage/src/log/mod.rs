@@ -11,6 +11,7 @@ mod tails;
 #[cfg(test)]
 mod tests;
 mod time;
+mod transactions;
 mod writer;
 
 use std::collections::HashMap;
@@ -21,13 +22,14 @@ use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use async_trait::async_trait;
 pub use cursor::Cursor;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 pub use time::{Found, TimeQuery};
-use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio::sync::{Notify, OwnedMutexGuard, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wings_metadata::{
-    FolioId, FolioRange, Metadata, NamespaceId, ObjectId, PartitionId, Refusal, Session, Topic, TopicId,
+    FolioId, FolioRange, Heads, Lane, Metadata, NamespaceId, ObjectId, PartitionId, Refusal, Session, Topic,
+    TopicId,
 };
 use wings_schema::Schema;
 
@@ -69,6 +71,7 @@ pub struct Log {
     store: Store,
     session: Arc<Session>,
     writers: RwLock<HashMap<NamespaceId, mpsc::UnboundedSender<Vec<writer::Waiting>>>>,
+    lanes: Mutex<HashMap<NamespaceId, Arc<tokio::sync::Mutex<Lane>>>>,
     inline: InlineBudget,
     tails: Tails,
     committed: Notify,
@@ -103,6 +106,7 @@ impl Log {
             store,
             session,
             writers: RwLock::default(),
+            lanes: Mutex::default(),
             tails: Tails::default(),
             committed: Notify::new(),
             checks: Cpu::new(options.cores),
@@ -132,7 +136,21 @@ impl Log {
         &self.session
     }
 
-    /// Returns once this broker has committed a folio since the last call.
+    /// The lane for all that appends to a namespace's partitions. Taking turns at it costs less than the
+    /// conflicts between folios and markers would.
+    async fn lane(&self, namespace: NamespaceId) -> OwnedMutexGuard<Lane> {
+        let new = || Arc::new(self.session.new_lane().into());
+        let lane = self.lanes.lock().entry(namespace).or_insert_with(new).clone();
+        lane.lock_owned().await
+    }
+
+    /// Tells readers and compaction of a commit.
+    fn publish(&self, heads: &Heads) {
+        self.tails.advance(heads);
+        self.committed.notify_one();
+    }
+
+    /// Returns once this broker has appended anything since the last call.
     pub async fn committed(&self) {
         self.committed.notified().await;
     }

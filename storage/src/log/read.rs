@@ -5,7 +5,9 @@ use std::sync::Arc;
 use snafu::ensure;
 use tokio::sync::Notify;
 use tokio::time::Instant;
-use wings_metadata::{Located, Lookup, PartitionId, Pieces, Refusal, TopicId, Watermarks};
+use wings_metadata::{
+    Located, Lookup, NamespaceId, PartitionId, Piece, Pieces, Refusal, TopicId, Watermarks,
+};
 
 use super::{Cursor, Log};
 use crate::error::OutOfRangeSnafu;
@@ -74,13 +76,12 @@ impl Log {
     pub async fn locate(&self, lookup: &Lookup) -> Result<Located> {
         let located = self.metadata.locate(lookup).await?.ok_or(Refusal::TopicDeleted)?;
         self.tails.load(lookup.partition, located.marks);
-        let Located { marks, pieces, .. } = &located;
-        let readable = (marks.start..marks.readable_end(lookup.committed_only)).contains(&lookup.offset);
-        let first = match pieces {
+        let first = match &located.pieces {
             Pieces::Extents(extents) => extents.first().map(|extent| extent.base_offset),
             Pieces::Segments(entries) => entries.first().map(|entry| entry.base_offset),
         };
-        if readable && first.is_none_or(|base_offset| base_offset > lookup.offset) {
+        let stored = located.marks.is_stored(lookup.offset, lookup.committed_only);
+        if stored && first.is_none_or(|base_offset| base_offset > lookup.offset) {
             return Err(wings_metadata::Error::Damaged { what: "partition index" }.into());
         }
         Ok(located)
@@ -91,6 +92,34 @@ impl Log {
         let marks = self.metadata.watermarks(&[partition]).await?[0].ok_or(Refusal::TopicDeleted)?;
         self.tails.load(partition, marks);
         Ok(marks)
+    }
+
+    /// A partition's watermarks, and the consecutive pieces that hold its readable offsets.
+    pub async fn pieces(
+        &self,
+        partition: PartitionId,
+        committed_only: bool,
+    ) -> Result<(Watermarks, Vec<Piece>)> {
+        let (marks, mut pieces) = (self.watermarks(partition).await?, Vec::new());
+        let mut lookup = Lookup { partition, offset: marks.start, max_bytes: usize::MAX, committed_only };
+        while lookup.offset < marks.readable_end(committed_only) {
+            let located = self.locate(&lookup).await?;
+            let page = located.pieces.summaries();
+            lookup.offset = page.last().map_or(located.marks.start, |last| last.end_offset);
+            pieces.extend(page);
+        }
+        Ok((marks, pieces))
+    }
+
+    /// Deletes the records below `offset`, or all of them, and returns the partition's start.
+    pub async fn delete_below(
+        &self,
+        namespace: NamespaceId,
+        partition: PartitionId,
+        offset: Option<i64>,
+    ) -> Result<i64> {
+        self.metadata.advance_start(namespace, partition, offset).await?;
+        Ok(self.watermarks(partition).await?.start)
     }
 
     /// A partition's first offset, as last seen.

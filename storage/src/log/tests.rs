@@ -47,7 +47,7 @@ impl Fixture {
         batch.push(0, 1, None, Some(&vec![7; bytes]), std::iter::empty());
         let (topic, partition) = (self.topic.clone(), self.topic.partition(index).unwrap());
         let append = Append { topic, partition, batch: batch.finish().batch.bytes().clone() };
-        let source = Source { connection, memory: Vec::new() };
+        let source = Source { connection, transaction: None, memory: Vec::new() };
         self.log.append(&self.namespace, source, vec![append]).await.remove(0).unwrap()
     }
 

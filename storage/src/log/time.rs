@@ -53,11 +53,13 @@ impl Log {
         match query {
             TimeQuery::AtOrAfter(earliest) => search(earliest).first().await,
             TimeQuery::Greatest => {
+                let (_, pieces) = self.pieces(partition, committed_only).await?;
+                let indexed = pieces.iter().map(|piece| piece.max_timestamp).fold(0, i64::max);
                 // The index holds the answer, unless that record lies outside the readable offsets.
-                if let Some(found) = search(search(0).indexed_maximum().await?).first().await? {
+                if let Some(found) = search(indexed).first().await? {
                     return Ok(Some(found));
                 }
-                let (mut best, mut possible) = (None, 0..search(0).indexed_maximum().await?);
+                let (mut best, mut possible) = (None, 0..indexed);
                 while !possible.is_empty() {
                     let middle = possible.start.midpoint(possible.end);
                     match search(middle).first().await? {
@@ -84,25 +86,6 @@ impl Search<'_> {
             self.lookup.offset = located.marks.start;
         }
         Ok(None)
-    }
-
-    /// The greatest timestamp that the index names, and at least zero.
-    async fn indexed_maximum(mut self) -> Result<i64> {
-        let mut greatest = 0;
-        while let Some(pieces) = self.pieces().await? {
-            let mut note = |max_timestamp: i64, end_offset| {
-                (greatest, self.lookup.offset) = (greatest.max(max_timestamp), end_offset);
-            };
-            match pieces {
-                Pieces::Extents(extents) => {
-                    extents.iter().for_each(|extent| note(extent.max_timestamp, extent.end_offset))
-                }
-                Pieces::Segments(entries) => entries.iter().for_each(|entry| {
-                    note(entry.file.as_ref().map_or(0, |file| file.max_timestamp), entry.end_offset);
-                }),
-            }
-        }
-        Ok(greatest)
     }
 
     async fn first(mut self) -> Result<Option<Found>> {

@@ -13,7 +13,7 @@ use futures::future::{BoxFuture, OptionFuture};
 use futures::stream::FuturesOrdered;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
-use wings_metadata::{FlushSettings, Lane, Namespace, NamespaceId, PartitionId, SchemaUse};
+use wings_metadata::{FlushSettings, Namespace, NamespaceId, PartitionId, SchemaUse};
 
 use super::flush::{Flush, Flushed};
 use super::{Appended, Log, Source, inline};
@@ -88,9 +88,7 @@ pub(super) struct Writer {
     in_upload_lane: HashMap<PartitionId, usize>,
     uploading: FuturesOrdered<BoxFuture<'static, Flush>>,
     uploaded: Vec<Flush>,
-    /// Away while a commit has it.
-    lane: Option<Lane>,
-    committing: Option<BoxFuture<'static, (Lane, Flushed)>>,
+    committing: Option<BoxFuture<'static, Flushed>>,
     failures: Failures,
 }
 
@@ -106,7 +104,6 @@ impl Writer {
             in_upload_lane: HashMap::new(),
             uploading: FuturesOrdered::new(),
             uploaded: Vec::new(),
-            lane: Some(log.session.new_lane()),
             committing: None,
             failures: Failures::new(),
             log,
@@ -123,9 +120,9 @@ impl Writer {
                 && self.uploading.len() < MAX_UPLOADS;
             tokio::select! {
                 biased;
-                Some((lane, flushed)) = OptionFuture::from(self.committing.as_mut()) => {
+                Some(flushed) = OptionFuture::from(self.committing.as_mut()) => {
                     self.accept_queued(&mut inbox);
-                    self.finish_commit(lane, flushed);
+                    self.finish_commit(flushed);
                 }
                 Some(flush) = self.uploading.next() => self.uploaded.push(flush),
                 Some(batches) = inbox.recv(), if open => self.accept(batches),
@@ -193,24 +190,27 @@ impl Writer {
     }
 
     fn start_commit(&mut self) {
-        let has_work = !self.inline.batches.is_empty() || !self.uploaded.is_empty();
-        let Some(mut lane) = self.lane.take_if(|_| has_work) else { return };
+        if self.committing.is_some() || (self.inline.batches.is_empty() && self.uploaded.is_empty()) {
+            return;
+        }
         let mut flushes = std::mem::take(&mut self.uploaded);
         if !self.inline.batches.is_empty() {
             flushes.insert(0, Flush::new(&self.log, self.namespace, self.inline.take(usize::MAX), true));
         }
-        let (log, failures) = (self.log.clone(), std::mem::take(&mut self.failures));
+        let (log, namespace, failures) =
+            (self.log.clone(), self.namespace, std::mem::take(&mut self.failures));
         self.committing = Some(Box::pin(async move {
             let mut flushed = Flushed { failures, uploads: Vec::new() };
+            let mut lane = log.lane(namespace).await;
             for flush in flushes {
                 flush.commit(&log, &mut lane, &mut flushed).await;
             }
-            (lane, flushed)
+            flushed
         }));
     }
 
-    fn finish_commit(&mut self, lane: Lane, flushed: Flushed) {
-        (self.lane, self.committing, self.failures) = (Some(lane), None, flushed.failures);
+    fn finish_commit(&mut self, flushed: Flushed) {
+        (self.committing, self.failures) = (None, flushed.failures);
         for partition in flushed.uploads {
             if let Entry::Occupied(mut count) = self.in_upload_lane.entry(partition) {
                 *count.get_mut() -= 1;

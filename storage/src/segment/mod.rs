@@ -31,6 +31,8 @@ pub struct Span {
     /// Counted within the row group.
     pub first_row: usize,
     pub rows: usize,
+    /// Rows with a null value.
+    pub tombstones: usize,
     /// One past the last row's offset.
     pub end_offset: i64,
     pub max_timestamp: i64,

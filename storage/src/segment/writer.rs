@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
@@ -30,6 +30,7 @@ const PIECE_BYTES: usize = 16 * BLOCK_BYTES as usize;
 pub struct SegmentWriter {
     parquet: ArrowWriter<Pieces>,
     index: Index,
+    first_offset: i64,
     row_group_bytes: usize,
 }
 
@@ -90,7 +91,7 @@ impl SegmentWriter {
         let options =
             ArrowWriterOptions::new().with_properties(properties(&columns)).with_skip_arrow_metadata(true);
         let parquet = ArrowWriter::try_new_with_options(Pieces::default(), columns, options)?;
-        Ok(Self { parquet, index: Index::default(), row_group_bytes: 0 })
+        Ok(Self { parquet, index: Index::default(), first_offset: i64::MAX, row_group_bytes: 0 })
     }
 
     /// About how large the file would be if it ended here.
@@ -106,10 +107,12 @@ impl SegmentWriter {
         else {
             return Ok(());
         };
+        self.first_offset = self.first_offset.min(column(OFFSET)[0]);
         self.index.spans.push(Span {
             row_group: self.parquet.flushed_row_groups().len(),
             first_row: self.parquet.in_progress_rows(),
             rows: rows.num_rows(),
+            tombstones: rows[VALUE].null_count(),
             end_offset: last_offset + 1,
             max_timestamp: *max_timestamp,
         });
@@ -131,6 +134,8 @@ impl SegmentWriter {
         let spans = &self.index.spans;
         let Some(max_timestamp) = spans.iter().map(|span| span.max_timestamp).max() else { return Ok(None) };
         let records = spans.iter().map(|span| span.rows as u64).sum();
+        let (tombstones, first_offset) =
+            (spans.iter().map(|span| span.tombstones as u64).sum(), self.first_offset);
 
         self.parquet.flush()?;
         self.parquet.sync().map_err(ParquetError::from)?;
@@ -145,7 +150,16 @@ impl SegmentWriter {
         let bytes = pieces.iter().map(|piece| piece.len() as u64).sum();
         Ok(Some(Written {
             pieces,
-            file: SegmentFile { object, bytes, records, max_timestamp, tail_bytes, tail_crc },
+            file: SegmentFile {
+                object,
+                bytes,
+                records,
+                tombstones,
+                first_offset,
+                max_timestamp,
+                tail_bytes,
+                tail_crc,
+            },
         }))
     }
 }

@@ -5,11 +5,12 @@ mod rows;
 
 use std::sync::{Arc, LazyLock};
 
+use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema as ArrowSchema, SchemaRef, TimeUnit};
 pub use rebuild::{PAYLOAD_COLUMNS, rebuild};
 pub use rows::RowsBuilder;
 use wings_metadata::Column;
-use wings_schema::{Schema, UTC, arrow_field, with_field_id};
+use wings_schema::{Schema, UTC, arrow_field, field_id, with_field_id};
 
 pub const PARTITION: &str = "__partition";
 pub const OFFSET: &str = "__offset";
@@ -44,6 +45,25 @@ impl Table {
         let columns = table_columns(schema.as_ref().map_or(&[], Schema::columns));
         Self { columns, schema: schema.map(Arc::new) }
     }
+}
+
+/// `rows` with just these `columns`, found by field id. One that the rows predate is null.
+pub fn conform(rows: &RecordBatch, columns: &SchemaRef) -> RecordBatch {
+    let stored = rows.schema_ref().fields();
+    let array = |(at, wanted): (usize, &FieldRef)| {
+        let is_it = |at: &usize| stored.get(*at).is_some_and(|field| field_id(field) == field_id(wanted));
+        match std::iter::once(at).chain(0..stored.len()).find(is_it) {
+            Some(at) => rows.column(at).clone(),
+            None => new_null_array(wanted.data_type(), rows.num_rows()),
+        }
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
+    RecordBatch::try_new_with_options(
+        columns.clone(),
+        columns.fields().iter().enumerate().map(array).collect(),
+        &options,
+    )
+    .expect("a field id has one type")
 }
 
 fn table_columns(fields: &[Column]) -> SchemaRef {
