@@ -14,6 +14,8 @@ pub struct Budgets {
     pub read_cache: usize,
     /// For a job's folios. The segment that it writes can take as much again.
     pub compaction_job: usize,
+    /// Taken only while a compacted topic is being cleaned.
+    pub key_table: usize,
 }
 
 impl Budgets {
@@ -23,8 +25,9 @@ impl Budgets {
             requests: eighth,
             responses: eighth,
             tail_cache: eighth,
-            read_cache: 3 * eighth,
+            read_cache: 2 * eighth,
             compaction_job: eighth,
+            key_table: eighth,
         }
     }
 }

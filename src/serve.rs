@@ -38,19 +38,23 @@ pub fn run(args: ServeArgs) -> Result<()> {
 
 async fn serve(args: ServeArgs) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (budgets, stop) = (Budgets::new(args.memory), CancellationToken::new());
+    let (budgets, root) = (Budgets::new(args.memory), CancellationToken::new());
+    let stop = root.child_token();
     let log = open_log(&args, &budgets).await?;
     let (listeners, http) = (bind(&args).await?, args.http_listen.bind().await?);
 
     let catalog = Arc::new(Catalog::new(log.metadata().clone()));
-    let compaction = CompactionOptions { job_bytes: budgets.compaction_job };
+    let compaction =
+        CompactionOptions { job_bytes: budgets.compaction_job, key_table_bytes: budgets.key_table };
     let compactor = Compactor::start(log.clone(), catalog.clone(), compaction, &stop)?;
     let options = ServiceOptions {
         auto_create_topics: args.auto_create_topics,
         default_partitions: args.default_partitions,
         response_bytes: budgets.responses,
     };
-    let scope = Service::new(log.clone(), catalog.clone(), compactor, options).default_scope().await?;
+    // Groups outlive the listeners, so that the requests that were read can still be answered.
+    let service = Service::new(log.clone(), catalog.clone(), compactor, options, &root);
+    let scope = service.default_scope().await?;
     let broker = Broker::new(scope.clone(), budgets.requests);
     announce(&args, &listeners, &http)?;
 
@@ -69,8 +73,10 @@ async fn serve(args: ServeArgs) -> Result<()> {
     tokio::select! {
         served = front_ends => served?,
         followed = catalog.follow() => followed?,
+        () = service.keep_house() => {}
         () = stopped => tracing::warn!("some clients did not take their last responses"),
     }
+    root.cancel();
     log.close().await;
     Ok(log.metadata().close_session(log.session().id()).await?)
 }

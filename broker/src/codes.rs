@@ -8,6 +8,7 @@ use kafka_protocol::protocol::StrBytes;
 use tokio::time::Instant;
 use wings_metadata::{Error as MetadataError, ErrorKind, Refusal};
 use wings_service::Error;
+use wings_service::group::Error as GroupError;
 use wings_storage::Error as StorageError;
 use wings_storage::batch::{BatchError, RecordError};
 
@@ -23,6 +24,10 @@ pub(crate) struct Failure {
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), records: Vec::new() }
+    }
+
+    pub fn named_twice() -> Self {
+        Self::new(Code::InvalidRequest, "the request names it more than once")
     }
 
     pub fn code(&self) -> i16 {
@@ -41,6 +46,41 @@ impl Failure {
         }
         self
     }
+
+    /// A failure of a coordinator call.
+    pub fn of_coordinator(error: impl Into<Self>) -> Self {
+        error.into().retry_as(Code::CoordinatorNotAvailable)
+    }
+
+    /// A failure of an administrative call.
+    pub fn of_admin(error: impl Into<Self>) -> Self {
+        error.into().retry_as(Code::RequestTimedOut)
+    }
+
+    /// Gives `to` in the place of `from` if `applies`, which is how versions differ.
+    pub fn replace_if(mut self, applies: bool, from: Code, to: Code) -> Self {
+        if applies && self.code == from {
+            self.code = to;
+        }
+        self
+    }
+
+    /// A failure of a transaction's coordinator. Only newer versions know PRODUCER_FENCED.
+    pub fn of_transaction(error: impl Into<Self>, knows_fenced: bool) -> Self {
+        Self::of_coordinator(error).replace_if(knows_fenced, Code::InvalidProducerEpoch, Code::ProducerFenced)
+    }
+}
+
+/// The code of a coordinator call that returns nothing.
+pub(crate) fn coordinator_code(outcome: Result<(), impl Into<Failure>>) -> i16 {
+    outcome.map_or_else(|error| Failure::of_coordinator(error).code(), |()| 0)
+}
+
+/// The code and the message of an administrative call that returns nothing.
+pub(crate) fn admin_status(outcome: Result<(), Failure>) -> (i16, Option<StrBytes>) {
+    outcome
+        .map_err(Failure::of_admin)
+        .map_or_else(|failure| (failure.code(), failure.message()), |()| (0, None))
 }
 
 impl From<Code> for Failure {
@@ -86,7 +126,38 @@ fn service_code(error: &Error) -> Code {
         Error::Compaction { .. } => Code::KafkaStorageError,
         Error::UnknownTopicId { .. } => Code::UnknownTopicId,
         Error::UnknownPartition { .. } => Code::UnknownTopicOrPartition,
-        Error::ReadOnly { .. } => Code::InvalidTopicException,
+        Error::ReadOnly { .. } | Error::Internal { .. } => Code::InvalidTopicException,
+        Error::Group { source } => group_code(source),
+        Error::CoordinatorUnavailable => Code::CoordinatorNotAvailable,
+        Error::InvalidGroupName => Code::InvalidGroupId,
+        Error::InvalidTransactionalId => Code::InvalidRequest,
+        Error::InvalidTransactionTimeout { .. } => Code::InvalidTransactionTimeout,
+        Error::OffsetMetadataTooLarge { .. } => Code::OffsetMetadataTooLarge,
+        Error::Subscribed { .. } => Code::GroupSubscribedToTopic,
+        Error::NotDeletable { .. } => Code::PolicyViolation,
+    }
+}
+
+pub(crate) fn group_code(error: &GroupError) -> Code {
+    match error {
+        GroupError::CoordinatorLoadInProgress => Code::CoordinatorLoadInProgress,
+        GroupError::FencedInstanceId { .. } => Code::FencedInstanceId,
+        GroupError::FencedMemberEpoch { .. } => Code::FencedMemberEpoch,
+        GroupError::GroupIdNotFound { .. } => Code::GroupIdNotFound,
+        GroupError::GroupMaxSizeReached { .. } => Code::GroupMaxSizeReached,
+        GroupError::IllegalGeneration { .. } => Code::IllegalGeneration,
+        GroupError::InconsistentGroupProtocol => Code::InconsistentGroupProtocol,
+        GroupError::InvalidRegularExpression { .. } => Code::InvalidRegularExpression,
+        GroupError::InvalidRequest { .. } => Code::InvalidRequest,
+        GroupError::InvalidSessionTimeout { .. } => Code::InvalidSessionTimeout,
+        GroupError::MemberIdRequired { .. } => Code::MemberIdRequired,
+        GroupError::NonEmptyGroup => Code::NonEmptyGroup,
+        GroupError::RebalanceInProgress => Code::RebalanceInProgress,
+        GroupError::StaleMemberEpoch { .. } => Code::StaleMemberEpoch,
+        GroupError::UnknownMemberId => Code::UnknownMemberId,
+        GroupError::UnreleasedInstanceId { .. } => Code::UnreleasedInstanceId,
+        GroupError::UnsupportedAssignor { .. } => Code::UnsupportedAssignor,
+        GroupError::UnsupportedVersion => Code::UnsupportedVersion,
     }
 }
 
@@ -96,8 +167,12 @@ fn metadata_code(error: &MetadataError) -> Code {
         MetadataError::TopicExists { .. } => Code::TopicAlreadyExists,
         MetadataError::TopicHasViews { .. } => Code::PolicyViolation,
         MetadataError::InvalidTopicName { .. } => Code::InvalidTopicException,
-        MetadataError::InvalidPartitions { .. } => Code::InvalidPartitions,
+        MetadataError::InvalidPartitions { .. } | MetadataError::PartitionsNotAdded { .. } => {
+            Code::InvalidPartitions
+        }
         MetadataError::UnknownConfig { .. } | MetadataError::InvalidConfig { .. } => Code::InvalidConfig,
+        MetadataError::Refused { source } => refusal_code(source),
+        MetadataError::BeyondEnd { .. } => Code::OffsetOutOfRange,
         MetadataError::UnknownOutcome => Code::RequestTimedOut,
         _ => Code::KafkaStorageError,
     }
@@ -108,7 +183,6 @@ fn storage_code(error: &StorageError) -> Code {
         _ if error.is_unknown_outcome() => Code::RequestTimedOut,
         StorageError::Metadata { source } => metadata_code(source),
         StorageError::Batch { source } => batch_code(source),
-        StorageError::Refused { source } => refusal_code(source),
         StorageError::OutOfRange { .. } => Code::OffsetOutOfRange,
         _ => Code::KafkaStorageError,
     }
@@ -119,6 +193,10 @@ fn refusal_code(refusal: &Refusal) -> Code {
         Refusal::TopicDeleted => Code::UnknownTopicOrPartition,
         Refusal::StaleEpoch => Code::InvalidProducerEpoch,
         Refusal::OutOfOrder { .. } => Code::OutOfOrderSequenceNumber,
+        Refusal::WrongProducerId => Code::InvalidProducerIdMapping,
+        Refusal::NotInTransaction => Code::TransactionAbortable,
+        Refusal::WrongState => Code::InvalidTxnState,
+        Refusal::StillEnding | Refusal::TooManyTransactions { .. } => Code::ConcurrentTransactions,
     }
 }
 
@@ -128,6 +206,7 @@ fn batch_code(error: &BatchError) -> Code {
     match error {
         BatchError::Truncated | BatchError::BadCrc => Code::CorruptMessage,
         BatchError::TooLarge { .. } | BatchError::InflatesTooFar => Code::MessageTooLarge,
+        BatchError::NoTransactionalId => Code::TransactionalIdAuthorizationFailed,
         BatchError::ClientAppendTime => Code::InvalidTimestamp,
         BatchError::Records { errors } if errors.iter().any(is_timestamp) => Code::InvalidTimestamp,
         _ => Code::InvalidRecord,

@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
-/// How Produce and Fetch name a topic, depending on their version.
+/// How a request names a topic, depending on its version.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum TopicKey {
     Name(StrBytes),
@@ -12,6 +12,10 @@ pub(crate) enum TopicKey {
 }
 
 impl TopicKey {
+    pub fn new(by_id: bool, name: &StrBytes, id: Uuid) -> Self {
+        if by_id { Self::Id(id) } else { Self::Name(name.clone()) }
+    }
+
     pub async fn find(
         &self,
         scope: &wings_service::Scope,

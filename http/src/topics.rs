@@ -5,7 +5,7 @@ use axum::extract::rejection::JsonRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use wings_metadata::{SchemaDefinition, SchemaFormat, Topic, Watermarks};
-use wings_service::{Scope, TopicSpec};
+use wings_service::{Scope, TopicSpec, is_internal};
 
 use crate::api::{CreateTopic, Offsets, TopicDetail, TopicSummary};
 use crate::error::Result;
@@ -21,7 +21,15 @@ fn summary(topic: &Topic) -> TopicSummary {
 }
 
 pub(crate) async fn list(State(scope): State<Scope>) -> Result<Json<Vec<TopicSummary>>> {
-    Ok(Json(scope.topics().await?.iter().map(|topic| summary(topic)).collect()))
+    Ok(Json(
+        scope
+            .topics()
+            .await?
+            .iter()
+            .filter(|topic| !is_internal(&topic.name))
+            .map(|topic| summary(topic))
+            .collect(),
+    ))
 }
 
 pub(crate) async fn create(

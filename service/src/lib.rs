@@ -1,24 +1,39 @@
-//! What both front ends call: administration, appends, and reads through views.
+//! What both front ends call: administration, appends, coordinators, and reads through views.
 
+mod admin;
 mod error;
 mod fetch;
+pub mod group;
+mod groups;
+mod housekeeping;
 mod produce;
+#[cfg(test)]
+mod tests;
 mod topics;
+mod transactions;
 mod views;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use admin::{ConfigChange, ConfigEdit};
 pub use error::{Error, Result};
 pub use fetch::{Fetch, Fetched, OffsetQuery, PartitionFetch, PartitionRecords};
+pub use groups::{NewOffset, OffsetCommit};
 use parking_lot::Mutex;
 pub use produce::Produce;
 use tokio::sync::Semaphore;
-pub use topics::{TopicSpec, TopicStatus};
+use tokio_util::sync::{CancellationToken, DropGuard};
+pub use topics::{TopicSpec, TopicStatus, is_internal};
 use wings_compaction::Compactor;
 use wings_metadata::{Catalog, DEFAULT_NAME, Metadata, Namespace, TopicId};
 use wings_query::Predicate;
 use wings_storage::{Cpu, Log};
+
+use crate::groups::Groups;
+
+/// The longest name of a group, transactional id, member or protocol. Some of them are part of a key.
+pub const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Debug, Clone, Copy)]
 pub struct ServiceOptions {
@@ -37,6 +52,8 @@ pub struct Service {
     /// Compiles schemas and predicates.
     compiler: Cpu,
     predicates: Mutex<HashMap<TopicId, Arc<Predicate>>>,
+    groups: Arc<Groups>,
+    _stop: DropGuard,
 }
 
 /// The service as one caller sees it: a single namespace.
@@ -52,23 +69,29 @@ impl Service {
         catalog: Arc<Catalog>,
         compactor: Compactor,
         options: ServiceOptions,
+        stop: &CancellationToken,
     ) -> Arc<Self> {
-        let responses = Arc::new(Semaphore::new(options.response_bytes));
+        let stop = stop.child_token();
         Arc::new(Self {
+            groups: Groups::new(log.metadata().clone(), stop.clone()),
             log,
             catalog,
             compactor,
             options,
-            responses,
+            responses: Arc::new(Semaphore::new(options.response_bytes)),
             compiler: Cpu::new(1),
             predicates: Mutex::default(),
+            _stop: stop.drop_guard(),
         })
     }
 
     /// The scope of a caller who has not logged in.
     pub async fn default_scope(self: &Arc<Self>) -> Result<Scope> {
-        let namespace = self.log.metadata().namespace(DEFAULT_NAME, DEFAULT_NAME).await?;
-        Ok(Scope { service: self.clone(), namespace: Arc::new(namespace) })
+        Ok(self.scope(self.log.metadata().namespace(DEFAULT_NAME, DEFAULT_NAME).await?))
+    }
+
+    fn scope(self: &Arc<Self>, namespace: Namespace) -> Scope {
+        Scope { service: self.clone(), namespace: Arc::new(namespace) }
     }
 }
 

@@ -6,8 +6,7 @@ use bytes::Bytes;
 use wings_metadata::Topic;
 use wings_storage::{Append, Pending, Source};
 
-use crate::error::ReadOnlySnafu;
-use crate::topics::partition;
+use crate::topics::{check_writable, partition};
 use crate::{Result, Scope};
 
 /// A batch whose destination has been checked.
@@ -15,9 +14,7 @@ pub struct Produce(Append);
 
 impl Produce {
     pub fn new(topic: Arc<Topic>, index: i32, batch: Bytes) -> Result<Self> {
-        if let Some(view) = &topic.view {
-            return ReadOnlySnafu { view: &topic.name, topic: &view.source.name }.fail();
-        }
+        check_writable(&topic)?;
         Ok(Self(Append { partition: partition(&topic, index)?, topic, batch }))
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use snafu::OptionExt;
+use snafu::{OptionExt, ensure};
 use wings_metadata::config::{self, SCHEMA_MODE, SCHEMA_SUBJECT, SchemaMode, VIEW_FROM, VIEW_WHERE};
 use wings_metadata::{
     ErrorKind, NewSchema, NewTopic, PartitionId, SchemaDefinition, Topic, TopicConfig, TopicId, Watermarks,
 };
 
-use crate::error::{UnknownPartitionSnafu, UnknownTopicIdSnafu};
+use crate::error::{InternalSnafu, ReadOnlySnafu, UnknownPartitionSnafu, UnknownTopicIdSnafu};
 use crate::{Result, Scope};
 
 /// A topic or view as a user asks for it.
@@ -32,6 +32,22 @@ pub(crate) fn partition(topic: &Topic, index: i32) -> Result<PartitionId> {
     topic.partition(index).context(UnknownPartitionSnafu { topic: &topic.name, index })
 }
 
+/// Clients expect this topic once they have looked for a group's coordinator. Here it stays empty.
+const CONSUMER_OFFSETS: &str = "__consumer_offsets";
+
+/// Whether it is one of the topics in which Kafka keeps its own state.
+pub fn is_internal(name: &str) -> bool {
+    [CONSUMER_OFFSETS, "__transaction_state"].contains(&name)
+}
+
+pub(crate) fn check_writable(topic: &Topic) -> Result<()> {
+    ensure!(!is_internal(&topic.name), InternalSnafu { topic: &topic.name });
+    match &topic.view {
+        Some(view) => ReadOnlySnafu { view: &topic.name, topic: &view.source.name }.fail(),
+        None => Ok(()),
+    }
+}
+
 impl Scope {
     pub async fn topic(&self, name: &str) -> Result<Arc<Topic>> {
         Ok(self.service.catalog.by_name(self.namespace.id, name).await?)
@@ -48,11 +64,25 @@ impl Scope {
 
     /// Creates the topic if it does not exist and the broker allows it.
     pub async fn topic_or_create(&self, name: &str) -> Result<Arc<Topic>> {
+        if self.options().auto_create_topics {
+            self.ensure_topic(name, None).await
+        } else {
+            self.topic(name).await
+        }
+    }
+
+    /// Creates the topic that Kafka would on a group's first use.
+    pub async fn ensure_offsets_topic(&self) -> Result<()> {
+        self.ensure_topic(CONSUMER_OFFSETS, Some(1)).await.map(drop)
+    }
+
+    async fn ensure_topic(&self, name: &str, partitions: Option<i32>) -> Result<Arc<Topic>> {
         match self.topic(name).await {
-            Err(error) if error.kind() == ErrorKind::NotFound && self.options().auto_create_topics => {}
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
             found => return found,
         }
-        let new = self.prepare_topic(TopicSpec { name: name.into(), ..TopicSpec::default() }).await;
+        let new =
+            self.prepare_topic(TopicSpec { name: name.into(), partitions, ..TopicSpec::default() }).await;
         match async { self.create_topic(&new?).await }.await {
             Err(error) if error.kind() == ErrorKind::Conflict => self.topic(name).await,
             created => created,
@@ -121,7 +151,8 @@ impl Scope {
         Ok(())
     }
 
-    /// Moves the records of a topic, or of a view's source, to segments now, and waits for it.
+    /// Moves the records of a topic, or of a view's source, to segments now, applies its cleanup policy, and
+    /// waits for it.
     pub async fn compact(&self, topic: &Arc<Topic>) -> Result<()> {
         let stored = topic.view.as_ref().map_or(topic, |view| &view.source);
         Ok(self.service.compactor.compact(stored.clone()).await?)

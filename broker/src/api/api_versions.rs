@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use bytes::Buf;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey};
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
 
 use super::{APIS, Api, Call, Entry};
@@ -11,14 +11,31 @@ use crate::Result;
 use crate::connection::{Connection, Response};
 use crate::frame::Frame;
 
+/// KIP-848 groups and KIP-890 transactions, which clients use when they see these levels.
+const FEATURES: [(&str, i16); 2] = [("group.version", 1), ("transaction.version", 2)];
+
 impl Api for ApiVersionsRequest {
     const KEY: ApiKey = ApiKey::ApiVersions;
     const VERSIONS: RangeInclusive<i16> = 0..=4;
     const MAX_BYTES: usize = 128 << 10;
     type Response = ApiVersionsResponse;
 
-    async fn handle(self, _: &Call) -> Self::Response {
-        ApiVersionsResponse::default().with_api_keys(APIS.iter().map(describe).collect())
+    async fn handle(self, call: &Call) -> Self::Response {
+        let supported = FEATURES.map(|(name, level)| {
+            SupportedFeatureKey::default().with_name(name.into()).with_max_version(level)
+        });
+        let finalized = FEATURES.map(|(name, level)| {
+            FinalizedFeatureKey::default()
+                .with_name(name.into())
+                .with_min_version_level(level)
+                .with_max_version_level(level)
+        });
+        ApiVersionsResponse::default()
+            .with_api_keys(APIS.iter().map(describe).collect())
+            // Clients before version 4 reject a feature whose lowest level is 0.
+            .with_supported_features(if call.version >= 4 { supported.into() } else { Vec::new() })
+            .with_finalized_features(finalized.into())
+            .with_finalized_features_epoch(0)
     }
 }
 

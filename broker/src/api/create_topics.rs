@@ -22,11 +22,11 @@ impl Api for CreateTopicsRequest {
         let mut response = CreateTopicsResponse::default();
         for topic in self.topics.iter().filter(|topic| seen.insert(&topic.name)) {
             let created = match twice.contains(&topic.name) {
-                true => Err(Failure::new(ResponseError::InvalidRequest, "the request names the topic twice")),
+                true => Err(Failure::named_twice()),
                 false => create(call, topic, self.validate_only).await,
             };
             let result = created.unwrap_or_else(|failure| {
-                let failure = failure.retry_as(ResponseError::RequestTimedOut);
+                let failure = Failure::of_admin(failure);
                 CreatableTopicResult::default()
                     .with_error_code(failure.code())
                     .with_error_message(failure.message())

@@ -24,7 +24,7 @@ impl Api for DeleteTopicsRequest {
         let mut found = Vec::new();
         for key @ (name, id) in asked.iter().collect::<BTreeSet<_>>() {
             let topic = match twice.contains(key) {
-                true => Err(Failure::new(ResponseError::InvalidRequest, "the request names the topic twice")),
+                true => Err(Failure::named_twice()),
                 false => find(call, name.as_ref(), *id).await,
             };
             found.push((DeletableTopicResult::default().with_name(name.clone()).with_topic_id(*id), topic));
@@ -37,7 +37,7 @@ impl Api for DeleteTopicsRequest {
             response.responses.push(match async { delete(call, &*topic?).await }.await {
                 Ok(deleted) => deleted,
                 Err(failure) => {
-                    let failure = failure.retry_as(ResponseError::RequestTimedOut);
+                    let failure = Failure::of_admin(failure);
                     result.with_error_code(failure.code()).with_error_message(failure.message())
                 }
             });

@@ -2,8 +2,9 @@ use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{ApiKey, InitProducerIdRequest, InitProducerIdResponse};
+use wings_metadata::ProducerEpoch;
 
-use super::{Api, Call};
+use super::{Api, Call, producer};
 use crate::codes::Failure;
 
 impl Api for InitProducerIdRequest {
@@ -13,15 +14,25 @@ impl Api for InitProducerIdRequest {
     type Response = InitProducerIdResponse;
 
     async fn handle(self, call: &Call) -> Self::Response {
-        let id = match self.transactional_id {
-            Some(_) => Err(ResponseError::InvalidRequest.into()),
-            None => call.scope().new_producer_id().await.map_err(Failure::from),
-        };
-        match id {
-            Ok(id) => InitProducerIdResponse::default().with_producer_id(id.into()).with_producer_epoch(0),
+        match init(self, call).await {
+            Ok(ProducerEpoch { id, epoch }) => {
+                InitProducerIdResponse::default().with_producer_id(id.into()).with_producer_epoch(epoch)
+            }
             Err(failure) => InitProducerIdResponse::default()
-                .with_error_code(failure.retry_as(ResponseError::CoordinatorNotAvailable).code())
+                .with_error_code(Failure::of_transaction(failure, call.version >= 4).code())
                 .with_producer_epoch(-1),
         }
     }
+}
+
+async fn init(request: InitProducerIdRequest, call: &Call) -> Result<ProducerEpoch, Failure> {
+    let recovering = match (request.producer_id.0, request.producer_epoch) {
+        (-1, -1) => None,
+        (-1, _) | (_, -1) => return Err(ResponseError::InvalidRequest.into()),
+        _ => Some(producer(request.producer_id, request.producer_epoch)),
+    };
+    Ok(match request.transactional_id {
+        Some(id) => call.scope().init_transactional(&id, request.transaction_timeout_ms, recovering).await?,
+        None => ProducerEpoch { id: call.scope().new_producer_id().await?, epoch: 0 },
+    })
 }

@@ -16,7 +16,8 @@ use wings_metadata::Topic;
 use super::{Api, Call, NO_LEADER_EPOCH, NODE_ID, text};
 use crate::codes::Failure;
 
-/// Bit sets of every ACL operation that applies to a topic and to a cluster.
+/// Bit sets of every ACL operation that applies to a group, a topic and a cluster.
+pub(super) const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 pub(super) const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
 pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
 
@@ -102,5 +103,6 @@ fn describe(topic: &Topic) -> MetadataResponseTopic {
     MetadataResponseTopic::default()
         .with_name(Some(TopicName(text(&topic.name))))
         .with_topic_id(topic.id)
+        .with_is_internal(wings_service::is_internal(&topic.name))
         .with_partitions((0..topic.partitions).map(partition).collect())
 }

@@ -1,29 +1,62 @@
 //! The requests that Wings answers, one to a file. ApiVersions is built from this table.
 
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
+mod alter_configs;
 mod api_versions;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
+mod create_partitions;
 mod create_topics;
+mod delete_groups;
+mod delete_records;
 mod delete_topics;
+mod describe_cluster;
 mod describe_configs;
+mod describe_groups;
+mod describe_log_dirs;
+mod describe_producers;
+mod describe_topic_partitions;
+mod describe_transactions;
+mod end_txn;
 mod fetch;
+mod find_coordinator;
+mod heartbeat;
+mod incremental_alter_configs;
 mod init_producer_id;
+mod join_group;
+mod leave_group;
+mod list_groups;
 mod list_offsets;
+mod list_transactions;
 mod metadata;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
+mod offset_for_leader_epoch;
 mod produce;
+mod sync_group;
+mod txn_offset_commit;
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
 pub(crate) use fetch::FetchState;
 use futures::FutureExt;
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Decodable, Encodable, StrBytes};
 pub(crate) use produce::start as start_produce;
 use snafu::ensure;
-use wings_service::Scope;
+use wings_metadata::ProducerEpoch;
+use wings_service::group::{Client, Identity};
+use wings_service::{MAX_NAME_BYTES, Scope};
 use wings_storage::Rope;
 
 use crate::Result;
+use crate::codes::Failure;
 use crate::connection::{Connection, Reply, Response};
 use crate::error::{EncodeSnafu, UnsupportedSnafu, malformed};
 use crate::frame::Frame;
@@ -39,11 +72,39 @@ static APIS: &[Entry] = &[
     fetch::ENTRY,
     entry::<ListOffsetsRequest>(),
     entry::<MetadataRequest>(),
+    entry::<OffsetCommitRequest>(),
+    entry::<OffsetFetchRequest>(),
+    entry::<FindCoordinatorRequest>(),
+    entry::<JoinGroupRequest>(),
+    entry::<HeartbeatRequest>(),
+    entry::<LeaveGroupRequest>(),
+    entry::<SyncGroupRequest>(),
+    entry::<DescribeGroupsRequest>(),
+    entry::<ListGroupsRequest>(),
     entry::<ApiVersionsRequest>(),
     entry::<CreateTopicsRequest>(),
     entry::<DeleteTopicsRequest>(),
+    entry::<DeleteRecordsRequest>(),
     entry::<InitProducerIdRequest>(),
+    entry::<OffsetForLeaderEpochRequest>(),
+    entry::<AddPartitionsToTxnRequest>(),
+    entry::<AddOffsetsToTxnRequest>(),
+    entry::<EndTxnRequest>(),
+    entry::<TxnOffsetCommitRequest>(),
     entry::<DescribeConfigsRequest>(),
+    entry::<AlterConfigsRequest>(),
+    entry::<DescribeLogDirsRequest>(),
+    entry::<CreatePartitionsRequest>(),
+    entry::<DeleteGroupsRequest>(),
+    entry::<IncrementalAlterConfigsRequest>(),
+    entry::<OffsetDeleteRequest>(),
+    entry::<DescribeClusterRequest>(),
+    entry::<DescribeProducersRequest>(),
+    entry::<DescribeTransactionsRequest>(),
+    entry::<ListTransactionsRequest>(),
+    entry::<ConsumerGroupHeartbeatRequest>(),
+    entry::<ConsumerGroupDescribeRequest>(),
+    entry::<DescribeTopicPartitionsRequest>(),
 ];
 
 /// A request whose message and response kafka-protocol codes.
@@ -134,6 +195,26 @@ impl Call {
         (address.host.clone().into(), address.port.into())
     }
 
+    /// Where a group's member connects from, as Kafka's tools show it.
+    fn client(&self) -> Client {
+        Client {
+            id: self.client_id.to_string(),
+            host: format!("/{}", self.connection.peer.ip().to_canonical()),
+        }
+    }
+
+    /// Waits for a group's reply, unless the connection closes first.
+    async fn wait<T>(
+        &self,
+        reply: impl Future<Output = wings_service::Result<T>>,
+    ) -> wings_service::Result<T> {
+        tokio::select! {
+            biased;
+            reply = reply => reply,
+            () = self.connection.closing.cancelled() => Err(wings_service::Error::CoordinatorUnavailable),
+        }
+    }
+
     /// Starts a frame whose body has `len` bytes.
     fn begin_response(&self, len: usize) -> Rope {
         let tagged = self.key.response_header_version(self.version) > 0;
@@ -166,14 +247,30 @@ pub(crate) fn call(connection: &Arc<Connection>, mut frame: Frame) -> Result<Rep
 }
 
 /// The items that `key` gives more than once.
-fn repeated<T, K: Ord>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(T) -> K,
-) -> std::collections::BTreeSet<K> {
-    let mut seen = std::collections::BTreeSet::new();
+fn repeated<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(T) -> K) -> BTreeSet<K> {
+    let mut seen = BTreeSet::new();
     items.into_iter().filter_map(|item| seen.replace(key(item))).collect()
 }
 
 fn text(text: &str) -> StrBytes {
     text.to_owned().into()
+}
+
+fn identity(member_id: &StrBytes, instance_id: &Option<StrBytes>) -> Identity {
+    Identity { member_id: member_id.to_string(), instance_id: instance_id.as_ref().map(StrBytes::to_string) }
+}
+
+/// Refuses names that a group would store, and that other clients' responses could then not hold.
+fn check_names<'a>(names: impl IntoIterator<Item = &'a StrBytes>) -> std::result::Result<(), Failure> {
+    if names.into_iter().any(|name| name.len() > MAX_NAME_BYTES) {
+        return Err(Failure::new(
+            ResponseError::InvalidRequest,
+            format!("a name has more than {MAX_NAME_BYTES} bytes"),
+        ));
+    }
+    Ok(())
+}
+
+fn producer(id: ProducerId, epoch: i16) -> ProducerEpoch {
+    ProducerEpoch { id: id.0, epoch }
 }

@@ -46,9 +46,7 @@ impl FetchState {
         version: i16,
     ) -> Result<(i32, Vec<Wanted>), ResponseError> {
         let by_id = version >= 13;
-        let key = |name: &TopicName, id: Uuid| {
-            if by_id { TopicKey::Id(id) } else { TopicKey::Name(name.0.clone()) }
-        };
+        let key = |name: &TopicName, id: Uuid| TopicKey::new(by_id, name, id);
         let asked = request.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|partition| Wanted {
                 topic: key(&topic.topic, topic.topic_id),

@@ -11,6 +11,7 @@ use kafka_protocol::messages::produce_response::{
 };
 use kafka_protocol::messages::{ApiKey, ProduceResponse, TopicName};
 use snafu::ensure;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 use wings_metadata::Topic;
 use wings_service::Produce;
@@ -51,7 +52,7 @@ pub(crate) async fn start(connection: &Arc<Connection>, mut frame: Frame) -> Res
         Request::decode(frame.bytes, call.version).ok_or_else(|| malformed("it is not a valid Produce"))?;
     let deadline = Instant::now() + MIN_TIMEOUT.max(Duration::from_millis(request.timeout_ms.max(0) as u64));
     let acks = request.acks;
-    let topics = queue(&call, request, Source { connection: connection.id, memory: frame.memory }).await;
+    let topics = queue(&call, request, frame.memory).await;
     Ok(async move {
         let response = finish(&call, topics, deadline).await;
         if acks != 0 {
@@ -64,19 +65,24 @@ pub(crate) async fn start(connection: &Arc<Connection>, mut frame: Frame) -> Res
     .boxed())
 }
 
-async fn queue(call: &Call, request: Request, source: Source) -> Vec<TopicWrites> {
+async fn queue(call: &Call, request: Request, memory: Vec<OwnedSemaphorePermit>) -> Vec<TopicWrites> {
+    let transaction = match (request.acks, &request.transactional_id) {
+        (-1..=1, Some(id)) => {
+            call.scope().bind_transaction(id, call.version >= 12).await.map(Some).map_err(Failure::from)
+        }
+        (-1..=1, None) => Ok(None),
+        _ => Err(ResponseError::InvalidRequiredAcks.into()),
+    };
     let (mut batches, mut routed) = (Vec::new(), Vec::new());
     for (key, partitions) in request.topics {
-        let topic = match request.acks {
-            -1..=1 => key.find(call.scope()).await.map_err(Failure::from),
-            _ => Err(ResponseError::InvalidRequiredAcks.into()),
+        let topic = match &transaction {
+            Ok(_) => key.find(call.scope()).await.map_err(Failure::from),
+            Err(failure) => Err(failure.clone()),
         };
         let mut route = |index, batch: Bytes| {
             let topic = topic.clone()?;
             if call.version < 7 && Codec::peek(&batch) == Some(Codec::Zstd) {
                 return Err(ResponseError::UnsupportedCompressionType.into());
-            } else if request.transactional_id.is_some() {
-                return Err(ResponseError::InvalidTxnState.into());
             }
             batches.push(Produce::new(topic.clone(), index, batch)?);
             Ok(topic)
@@ -86,6 +92,7 @@ async fn queue(call: &Call, request: Request, source: Source) -> Vec<TopicWrites
         routed.push((key, routes));
     }
 
+    let source = Source { connection: call.connection.id, transaction: transaction.ok().flatten(), memory };
     let mut queued = call.scope().produce(source, batches).await.into_iter();
     let mut write = |topic: Arc<Topic>| match queued.next().expect("one outcome for each batch") {
         Ok(pending) => Ok((topic, pending)),
@@ -151,10 +158,12 @@ async fn written(
 }
 
 fn refused(call: &Call, failure: &Failure) -> PartitionProduceResponse {
-    // Version 3 predates KAFKA_STORAGE_ERROR, and its clients would not retry it.
-    let code = match failure.code {
-        ResponseError::KafkaStorageError if call.version == 3 => ResponseError::NotLeaderOrFollower,
-        code => code,
+    // Older versions get codes that their clients know, and handle the same way.
+    let code = match (failure.code, call.version) {
+        (ResponseError::KafkaStorageError, ..4) => ResponseError::NotLeaderOrFollower,
+        (ResponseError::TransactionAbortable, ..11) => ResponseError::InvalidTxnState,
+        (ResponseError::ConcurrentTransactions, ..12) => ResponseError::NotEnoughReplicas,
+        (code, _) => code,
     };
     let record = |(index, message): &(i32, String)| {
         BatchIndexAndErrorMessage::default()
