@@ -17,6 +17,7 @@ class CommandError(Exception):
         super().__init__(
             f"{result.args} exited with {result.returncode}\n{result.stdout}{result.stderr}"
         )
+        self.stdout = result.stdout
         self.stderr = result.stderr
 
 

@@ -5,20 +5,31 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness.commands import build
+from harness.commands import Command, build
 from harness.paths import CACHE
 
 POM = Path(__file__).with_name("pom.xml")
 
+# For a JVM that lives for seconds and shares a small machine.
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms32m", "-Xmx512m")
 
-def kafka_classpath() -> str:
-    """The class path of Kafka's broker, tools and clients, resolved by Maven on first use."""
+# The JVM reports SIGTERM even after an orderly shutdown.
+SIGTERM_STATUS = 143
+
+
+def jars(profile: str) -> Path:
+    """The folder with the jars of one of the POM's profiles, resolved by Maven on first use."""
 
     def resolve(folder: Path) -> None:
-        goal = "dependency:copy-dependencies"
-        build(["mvn", "--batch-mode", "--quiet", "-f", POM, goal, f"-DoutputDirectory={folder}"])
+        maven: Command = ["mvn", "--batch-mode", "--quiet", "-f", POM, "-P", profile]
+        build([*maven, "dependency:copy-dependencies", f"-DoutputDirectory={folder}"])
 
-    return str(_cached("jars", [POM], resolve) / "*")
+    return _cached(f"jars-{profile}", [POM], resolve)
+
+
+def kafka_classpath(profile: str = "kafka") -> str:
+    """The class path of a profile: by default Kafka's broker, tools, clients, Connect, Streams."""
+    return str(jars(profile) / "*")
 
 
 def compile_java(source_folder: Path) -> Path:
@@ -37,9 +48,10 @@ def java_command(
     *,
     source_folder: Path | None = None,
     jvm_options: Sequence[str] = (),
+    profile: str = "kafka",
 ) -> list[str]:
     """The command that runs a class of Kafka's, or of `source_folder`, logging to stderr."""
-    classpath = kafka_classpath()
+    classpath = kafka_classpath(profile)
     if source_folder is not None:
         classpath += f":{compile_java(source_folder)}"
     logging = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"

@@ -1,9 +1,10 @@
 """Apache Kafka as a single KRaft node."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.commands import Command, run
-from harness.java import java_command
+from harness.java import QUICK_START, SIGTERM_STATUS, java_command
 from harness.server import Broker, free_addresses
 
 CLUSTER_ID = "d2luZ3MtaGFybmVzcy0wMQ"
@@ -17,25 +18,25 @@ JVM_OPTIONS = (
     "-XX:InitiatingHeapOccupancyPercent=35",
     "-XX:+ExplicitGCInvokesConcurrent",
     "-XX:MaxInlineLevel=15",
-    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 )
+LOG_START = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"
 
 
 class Kafka(Broker):
     """Apache Kafka at its defaults, but for what a single short-lived node needs."""
 
     name = "Kafka"
-    # The JVM reports SIGTERM even after an orderly shutdown.
-    clean_exit_status = 143
+    clean_exit_status = SIGTERM_STATUS
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, jvm_options: Sequence[str] = JVM_OPTIONS) -> None:
         super().__init__(folder)
+        self._jvm_options = [*jvm_options, LOG_START]
         self.bootstrap, controller = free_addresses(2)
         self._starts = 0
         self._properties = folder / "server.properties"
         settings = self._settings(controller)
         self._properties.write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
-        storage_tool = java_command("kafka.tools.StorageTool")
+        storage_tool = java_command("kafka.tools.StorageTool", jvm_options=QUICK_START)
         run([*storage_tool, "format", "--cluster-id", CLUSTER_ID, "--config", self._properties])
 
     def _settings(self, controller: str) -> dict[str, object]:
@@ -61,7 +62,7 @@ class Kafka(Broker):
         super().start()
 
     def _command(self) -> Command:
-        return [*java_command("kafka.Kafka", jvm_options=JVM_OPTIONS), self._properties]
+        return [*java_command("kafka.Kafka", jvm_options=self._jvm_options), self._properties]
 
     def _is_ready(self) -> bool:
         return self._starts_logged() > self._starts

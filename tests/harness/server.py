@@ -3,6 +3,7 @@
 import socket
 import subprocess
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -44,6 +45,10 @@ class Server(ABC):
     def pid(self) -> int:
         return self._started().pid
 
+    @property
+    def is_started(self) -> bool:
+        return self._process is not None
+
     def start(self) -> None:
         """Starts the server and waits until it is ready."""
         with self.stdout_path.open("wb") as stdout, self.stderr_path.open("ab") as stderr:
@@ -51,7 +56,7 @@ class Server(ABC):
                 self._command(), stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
             )
         try:
-            wait_until(self._poll_ready, f"{self.name} to start", timeout_s=120)
+            self.wait_until(self._is_ready, f"{self.name} to start")
         except BaseException:
             self.kill()
             raise
@@ -79,6 +84,18 @@ class Server(ABC):
         self.stop()
         self.start()
 
+    def wait_until(self, condition: Callable[[], object], what: str) -> None:
+        """Polls `condition` until it is true, or raises `ServerError` if the server exits first."""
+
+        def poll() -> object:
+            if (status := self._started().poll()) is not None:
+                raise ServerError(
+                    f"{self.name} exited with {status} in the wait for {what}\n{self.log_tail()}"
+                )
+            return condition()
+
+        wait_until(poll, what, timeout_s=120)
+
     def log_tail(self) -> str:
         """The end of the server's log."""
         return "\n".join(self.stderr_path.read_text(errors="replace").splitlines()[-40:])
@@ -88,18 +105,13 @@ class Server(ABC):
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._process is not None:
+        if self.is_started:
             self.stop()
 
     def _started(self) -> subprocess.Popen[bytes]:
         if self._process is None:
             raise ServerError(f"{self.name} is not running")
         return self._process
-
-    def _poll_ready(self) -> bool:
-        if (status := self._started().poll()) is not None:
-            raise ServerError(f"{self.name} exited with {status} on start\n{self.log_tail()}")
-        return self._is_ready()
 
 
 class Broker(Server):
