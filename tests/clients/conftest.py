@@ -2,16 +2,21 @@
 
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
+from drivers.background import Launcher
 from drivers.client import Client
 from drivers.kcat import Kcat
-from drivers.program import Program, franz_program, java_program
+from drivers.program import JavaProgram, Program, franz_program, java_program
+from drivers.tools import Tools
 from harness.commands import wait_until
+from harness.java import QUICK_START
 from harness.kafka import Kafka
 from harness.server import Broker
 from harness.wings import Wings, wings_binary
+from orders import SCHEMA
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,7 +29,7 @@ def broker(
 ) -> Iterator[Broker]:
     folder = tmp_path_factory.mktemp("broker")
     use_kafka = pytestconfig.getoption("broker") == "kafka"
-    with Kafka(folder) if use_kafka else Wings(folder, wings_binary()) as server:
+    with Kafka(folder, QUICK_START) if use_kafka else Wings(folder, wings_binary()) as server:
         yield server
 
 
@@ -53,8 +58,20 @@ def franz(broker: Broker) -> Program:
 
 
 @pytest.fixture
-def java(broker: Broker) -> Program:
-    return Program(java_program(), broker.bootstrap)
+def java(broker: Broker) -> JavaProgram:
+    return JavaProgram(java_program(), broker.bootstrap)
+
+
+@pytest.fixture
+def tools(broker: Broker) -> Tools:
+    return Tools(broker.bootstrap)
+
+
+@pytest.fixture
+def launcher(tmp_path: Path) -> Iterator[Launcher]:
+    launcher = Launcher(tmp_path)
+    yield launcher
+    launcher.close()
 
 
 @pytest.fixture(params=["kcat", "franz", "java"])
@@ -83,3 +100,17 @@ def topic(name: str, franz: Program, kcat: Kcat) -> str:
     franz.create_topic(name, partitions=2)
     wait_until(lambda: name in kcat.partition_counts(), f"{name} to be listed")
     return name
+
+
+@pytest.fixture
+def group(name: str) -> str:
+    """A name that no group has."""
+    return f"group-of-{name}"
+
+
+@pytest.fixture
+def view(wings: Wings, name: str) -> str:
+    """The view `amount > 100` of a new topic called `name`."""
+    wings.cli("topic", "create", name, "--partitions", "4", "--schema", SCHEMA)
+    wings.cli("view", "create", f"big-{name}", "--from", name, "--where", "amount > 100")
+    return f"big-{name}"

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-import pytest
-
 from drivers.client import Client, Record, log_of
 from harness.wings import Wings
-from orders import SCHEMA, is_big, order
+from orders import is_big, order
 
 # Partition 0 ends in records that do not match, 1 ends in a match, 2 has no match and 3 is empty.
 RECORDS = [
@@ -16,14 +14,6 @@ RECORDS = [
     *(order(amount, partition=1) for amount in (3, 4, 5000)),
     *(order(amount, partition=2) for amount in (6, 7)),
 ]
-
-
-@pytest.fixture
-def view(wings: Wings, name: str) -> str:
-    """The view `amount > 100` of a new topic called `name`."""
-    wings.cli("topic", "create", name, "--partitions", "4", "--schema", SCHEMA)
-    wings.cli("view", "create", f"big-{name}", "--from", name, "--where", "amount > 100")
-    return f"big-{name}"
 
 
 def check_reads(client: Client, source: str, view: str, written: list[Record]) -> None:

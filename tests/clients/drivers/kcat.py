@@ -47,8 +47,15 @@ class Kcat:
                 raise ClientError([Failure(CODES.get(r, r), r) for r in reasons]) from error
 
     def consume(self, topic: str) -> Log:
+        return self._read("-C", "-t", topic)
+
+    def consume_in_group(self, group: str, topic: str) -> Log:
+        """Reads from the group's offsets to the end of every partition, and commits."""
+        return self._read("-X", "auto.offset.reset=earliest", "-G", group, topic)
+
+    def _read(self, *arguments: str) -> Log:
         log: Log = {}
-        for line in self.run("-C", "-t", topic, "-e", "-J").splitlines():
+        for line in self.run("-e", "-J", *arguments).splitlines():
             row = json.loads(line)
             place = row["partition"], row["offset"]
             assert place not in log, f"{place} was delivered twice"

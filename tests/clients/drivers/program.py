@@ -13,7 +13,7 @@ from typing import Any
 
 from drivers.client import ClientError, Failure, Log, Record
 from harness.commands import Command, build, run
-from harness.java import java_command
+from harness.java import QUICK_START, java_command
 from harness.paths import CACHE
 
 SOURCES = Path(__file__).parents[1]
@@ -30,8 +30,12 @@ def franz_program() -> Command:
 @cache
 def java_program() -> Command:
     """Builds the Java program and returns its command."""
-    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-    return java_command("Driver", source_folder=SOURCES / "java", jvm_options=quick_start)
+    return java_main("Driver")
+
+
+def java_main(main_class: str) -> list[str]:
+    """The command that starts a class of ours or of Kafka's quickly."""
+    return java_command(main_class, source_folder=SOURCES / "java", jvm_options=QUICK_START)
 
 
 class Program:
@@ -52,10 +56,7 @@ class Program:
         self._call("produce", topic, records=rows, codec=codec, oneBatch=one_batch)
 
     def consume(self, topic: str) -> Log:
-        rows = self._call("consume", topic)
-        log = {(row["partition"], row["offset"]): _from_row(row) for row in rows}
-        assert len(log) == len(rows), "a record was delivered twice"
-        return log
+        return _to_log(self._call("consume", topic))
 
     def list_offset(self, topic: str, timestamp: int) -> int:
         return int(self._call("listOffset", topic, timestamp=timestamp))
@@ -81,6 +82,23 @@ class Program:
         return response["result"]
 
 
+class JavaProgram(Program):
+    """A `Program` with the operations that only the Java one has."""
+
+    def consume_committed(self, topic: str) -> Log:
+        """Like `consume`, with `isolation.level=read_committed`."""
+        return _to_log(self._call("consume", topic, configs={"isolation.level": "read_committed"}))
+
+    def committed_offsets(self, group: str, topic: str) -> dict[int, int]:
+        """The group's committed offset in each partition of `topic` for which it has one."""
+        offsets = self._call("committedOffsets", topic, group=group)
+        return {int(partition): offset for partition, offset in offsets.items()}
+
+    def transact(self, topic: str, *steps: str, timeout_ms: int = 60_000) -> None:
+        """Runs `steps` (see Transactions.java) with `topic` as the transactional id too."""
+        self._call("transact", topic, steps=steps, timeoutMs=timeout_ms)
+
+
 def _to_row(record: Record) -> dict[str, object]:
     return {
         "partition": record.partition,
@@ -89,6 +107,12 @@ def _to_row(record: Record) -> dict[str, object]:
         "value": _encode(record.value),
         "headers": [{"key": key, "value": _encode(value)} for key, value in record.headers],
     }
+
+
+def _to_log(rows: list[dict[str, Any]]) -> Log:
+    log = {(row["partition"], row["offset"]): _from_row(row) for row in rows}
+    assert len(log) == len(rows), "a record was delivered twice"
+    return log
 
 
 def _from_row(row: dict[str, Any]) -> Record:

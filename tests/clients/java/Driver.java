@@ -3,6 +3,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutionException;
+import org.apache.kafka.common.errors.ApiException;
 import org.apache.kafka.common.protocol.Errors;
 
 /** Runs one request with Kafka's Java client. drivers/program.py describes the exchange. */
@@ -15,11 +16,17 @@ final class Driver {
       boolean oneBatch,
       long timestamp,
       int partitions,
-      Map<String, String> configs) {}
+      Map<String, String> configs,
+      String group,
+      List<String> steps,
+      int timeoutMs) {}
 
   record Failure(String code, String message) {
-    static Failure of(ExecutionException error) {
-      Throwable cause = error.getCause();
+    static Failure of(Exception error) {
+      Throwable cause = error;
+      while (!(cause instanceof ApiException) && cause.getCause() != null) {
+        cause = cause.getCause();
+      }
       return new Failure(Errors.forException(cause).name(), cause.getMessage());
     }
   }
@@ -37,7 +44,8 @@ final class Driver {
     try {
       return switch (request.operation()) {
         case "produce" -> Map.of("result", true, "failures", Records.produce(settings, request));
-        case "consume" -> Map.of("result", Records.consume(settings, request.topic()));
+        case "consume" -> Map.of("result", Records.consume(settings, request));
+        case "transact" -> Map.of("result", true, "failures", Transactions.run(settings, request));
         default -> Collections.singletonMap("result", Topics.administer(settings, request));
       };
     } catch (ExecutionException error) {

@@ -63,7 +63,12 @@ final class Records {
   }
 
   /** Reads until the consumer's position is at the end of every partition. */
-  static List<Row> consume(Map<String, Object> settings, String topic) {
+  static List<Row> consume(Map<String, Object> defaults, Driver.Request request) {
+    String topic = request.topic();
+    var settings = new HashMap<>(defaults);
+    if (request.configs() != null) {
+      settings.putAll(request.configs());
+    }
     var bytes = new ByteArrayDeserializer();
     try (var consumer = new KafkaConsumer<>(settings, bytes, bytes)) {
       var partitions =

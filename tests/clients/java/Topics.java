@@ -2,6 +2,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ExecutionException;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
@@ -35,6 +36,12 @@ final class Topics {
           var partition = new TopicPartition(topic, 0);
           var query = Map.of(partition, spec(request.timestamp()));
           yield admin.listOffsets(query).partitionResult(partition).get().offset();
+        }
+        case "committedOffsets" -> {
+          var listed = admin.listConsumerGroupOffsets(request.group());
+          yield listed.partitionsToOffsetAndMetadata().get().entrySet().stream()
+              .filter(entry -> entry.getKey().topic().equals(topic))
+              .collect(Collectors.toMap(e -> e.getKey().partition(), e -> e.getValue().offset()));
         }
         default -> throw new IllegalArgumentException("unknown operation " + request.operation());
       };
