@@ -207,7 +207,6 @@ fn batch_code(error: &BatchError) -> Code {
         BatchError::Truncated | BatchError::BadCrc => Code::CorruptMessage,
         BatchError::TooLarge { .. } | BatchError::InflatesTooFar => Code::MessageTooLarge,
         BatchError::NoTransactionalId => Code::TransactionalIdAuthorizationFailed,
-        BatchError::ClientAppendTime => Code::InvalidTimestamp,
         BatchError::Records { errors } if errors.iter().any(is_timestamp) => Code::InvalidTimestamp,
         _ => Code::InvalidRecord,
     }

@@ -124,7 +124,7 @@ fn random_damage_to_requests_causes_no_panic() {
         frame(&produce_request("t", 0, NewBatch::of(["a"]).encode()), 3, 1),
         frame(&fetch_request("t", &[(0, 0)], 100), FETCH_VERSION, 1),
         frame(&fetch_request("t", &[(0, 0)], 100), 4, 1),
-        frame(&ApiVersionsRequest::default(), 3, 1),
+        frame(&ApiVersionsRequest::default().with_client_software_name("a".into()), 3, 1),
     ];
     for mut bytes in frames.into_iter().cycle().take(1500) {
         for _ in 0..rand::random_range(1..4) {

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use kafka_protocol::messages::alter_configs_request::AlterConfigsResource;
+use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::*;
@@ -139,4 +141,38 @@ fn an_admin_client_makes_typed_topics_and_views_through_configs() {
 
     assert_eq!(delete(&mut client, &["t"]), [Err(Code::PolicyViolation)]);
     assert_eq!(delete(&mut client, &["t", "v"]), [Ok(()), Ok(())]);
+}
+
+#[test]
+fn a_view_follows_its_sources_partitions_and_keeps_its_definition() {
+    let wings = Wings::start();
+    wings.create_typed_topic("t", ORDER_SCHEMA, &[]);
+    wings.create_view("v", "t", "id > 1");
+    let mut client = wings.client();
+    let mut grow = |name| {
+        let topics =
+            vec![CreatePartitionsTopic::default().with_name(text(name)).with_count(3).with_assignments(None)];
+        outcome(client.call(&CreatePartitionsRequest::default().with_topics(topics), 3).results[0].error_code)
+    };
+    assert_eq!([grow("v"), grow("t")], [Err(Code::InvalidTopicException), Ok(())]);
+    client.produce("t", 2, &NewBatch::of([r#"{"id":2}"#])).unwrap();
+    assert_eq!(client.read("v", 2, 0).len(), 1);
+
+    for (topic, name, value) in [
+        ("v", "wings.view.where", "true"),
+        ("v", "retention.ms", "1"),
+        ("t", "wings.view.from", "v"),
+        ("t", "wings.schema.subject", "s"),
+    ] {
+        assert_eq!(client.set_config(topic, name, value), Err(Code::InvalidConfig), "{name}");
+    }
+    // A tool that replaces all configs has never heard of Wings's own.
+    let resources = ["t", "v"]
+        .map(|name| AlterConfigsResource::default().with_resource_type(2).with_resource_name(text(name)));
+    let replaced = client.call(&AlterConfigsRequest::default().with_resources(resources.into()), 2);
+    assert!(replaced.responses.iter().all(|response| response.error_code == 0));
+    assert_eq!(client.produce("t", 0, &NewBatch::of(["{}"])), Err(Code::InvalidRecord));
+    client.set_config("t", "wings.schema.mode", "observe").unwrap();
+    assert_eq!(client.produce("t", 0, &NewBatch::of(["{}"])), Ok(0));
+    assert_eq!(client.values("v"), [""; 0]);
 }

@@ -6,7 +6,8 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey};
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
 
-use super::{APIS, Api, Call, Entry};
+use super::metadata::cluster_id;
+use super::{APIS, Api, Call, Entry, NODE_ID};
 use crate::Result;
 use crate::connection::{Connection, Response};
 use crate::frame::Frame;
@@ -16,11 +17,14 @@ const FEATURES: [(&str, i16); 2] = [("group.version", 1), ("transaction.version"
 
 impl Api for ApiVersionsRequest {
     const KEY: ApiKey = ApiKey::ApiVersions;
-    const VERSIONS: RangeInclusive<i16> = 0..=4;
+    const VERSIONS: RangeInclusive<i16> = 0..=5;
     const MAX_BYTES: usize = 128 << 10;
     type Response = ApiVersionsResponse;
 
     async fn handle(self, call: &Call) -> Self::Response {
+        if let Err(code) = check(&self, call) {
+            return ApiVersionsResponse::default().with_error_code(code.code());
+        }
         let supported = FEATURES.map(|(name, level)| {
             SupportedFeatureKey::default().with_name(name.into()).with_max_version(level)
         });
@@ -36,6 +40,27 @@ impl Api for ApiVersionsRequest {
             .with_supported_features(if call.version >= 4 { supported.into() } else { Vec::new() })
             .with_finalized_features(finalized.into())
             .with_finalized_features_epoch(0)
+    }
+}
+
+fn check(request: &ApiVersionsRequest, call: &Call) -> std::result::Result<(), ResponseError> {
+    let is_name = |name: &str| {
+        let inner = |char: char| char == '.' || char == '-';
+        !name.is_empty()
+            && name.trim_matches(inner) == name
+            && name.chars().all(|char| char.is_ascii_alphanumeric() || inner(char))
+    };
+    if call.version >= 3
+        && !(is_name(&request.client_software_name) && is_name(&request.client_software_version))
+    {
+        return Err(ResponseError::InvalidRequest);
+    }
+    // A client that says whom it meant to reach is sent back to its bootstrap servers if that is not us.
+    match (&request.cluster_id, request.node_id) {
+        (None, -1) => Ok(()),
+        (None, _) | (_, -1) => Err(ResponseError::InvalidRequest),
+        (Some(cluster), node) if *cluster == cluster_id(call) && node == NODE_ID.0 => Ok(()),
+        _ => Err(ResponseError::RebootstrapRequired),
     }
 }
 

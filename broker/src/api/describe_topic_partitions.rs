@@ -51,7 +51,9 @@ impl Api for DescribeTopicPartitionsRequest {
                 match async { call.scope().topic(Topic::check_name(&name).map(|()| &name)?).await }.await {
                     Ok(topic) => topic,
                     Err(error) => {
-                        response.topics.push(refused(name, error.into()));
+                        response.topics.push(
+                            refused(name, error.into()).with_topic_authorized_operations(TOPIC_OPERATIONS),
+                        );
                         continue;
                     }
                 };
@@ -70,7 +72,6 @@ fn refused(name: TopicName, failure: Failure) -> DescribeTopicPartitionsResponse
     DescribeTopicPartitionsResponseTopic::default()
         .with_name(Some(name))
         .with_error_code(Failure::of_admin(failure).code())
-        .with_topic_authorized_operations(TOPIC_OPERATIONS)
 }
 
 fn describe(topic: &Topic, indexes: std::ops::Range<i32>) -> DescribeTopicPartitionsResponseTopic {

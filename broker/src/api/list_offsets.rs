@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
@@ -30,11 +31,13 @@ impl Api for ListOffsetsRequest {
             .topics
             .iter()
             .flat_map(|topic| topic.partitions.iter().map(|asked| (&topic.name, asked.partition_index)));
-        let twice = repeated(all, |key| key);
+        let (twice, mut seen) = (repeated(all, |key| key), BTreeSet::new());
         let mut response = ListOffsetsResponse::default();
         for topic in &self.topics {
             let mut partitions = Vec::new();
-            for asked in &topic.partitions {
+            for asked in
+                topic.partitions.iter().filter(|asked| seen.insert((&topic.name, asked.partition_index)))
+            {
                 let found = match twice.contains(&(&topic.name, asked.partition_index)) {
                     true => Err(ResponseError::InvalidRequest.into()),
                     false => find(call, &topic.name, asked, self.isolation_level == READ_COMMITTED).await,

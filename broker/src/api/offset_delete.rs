@@ -27,7 +27,8 @@ impl Api for OffsetDeleteRequest {
         let mut codes = match call.scope().delete_offsets(&self.group_id, &partitions).await {
             Ok(outcomes) => outcomes.into_iter().map(coordinator_code),
             Err(error) => {
-                return OffsetDeleteResponse::default().with_error_code(Failure::of_coordinator(error).code());
+                return OffsetDeleteResponse::default()
+                    .with_error_code(Failure::of_coordinator(error).code());
             }
         };
         let topics = self.topics.into_iter().zip(topics).map(|(asked, topic)| {

@@ -126,12 +126,14 @@ impl Group {
     }
 
     /// LeaveGroup. Returns a result for each of `leavers`.
-    pub fn leave(&mut self, leavers: &[Identity], now_ms: i64) -> Result<Vec<Result<()>>> {
-        ensure!(self.exists, UnknownMemberIdSnafu);
-        Ok(self.apply(now_ms, |group| match &mut group.kind {
+    pub fn leave(&mut self, leavers: &[Identity], now_ms: i64) -> Vec<Result<()>> {
+        if !self.exists {
+            return leavers.iter().map(|_| UnknownMemberIdSnafu.fail()).collect();
+        }
+        self.apply(now_ms, |group| match &mut group.kind {
             Kind::Classic(classic) => classic.leave(leavers, &mut group.cx),
             Kind::Consumer(consumer) => consumer.leave(leavers, &mut group.cx),
-        }))
+        })
     }
 
     /// ConsumerGroupHeartbeat.

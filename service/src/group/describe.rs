@@ -10,7 +10,7 @@ use super::embedded::CONSUMER;
 use super::error::{GroupIdNotFoundSnafu, Result};
 use super::messages::Identity;
 use super::record::{Assignment, ClassicState, Client, ConsumerMemberRecord};
-use super::topics::without_epochs;
+use super::topics::{collect, held_partitions};
 
 /// A group in ListGroups.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -92,7 +92,7 @@ impl Group {
             identity: Identity { member_id: id.clone(), instance_id: member.stored.instance_id.clone() },
             client: member.stored.client.clone(),
             metadata: if is_stable { member.metadata(&protocol_name) } else { Bytes::new() },
-            assignment: if is_stable { member.stored.assignment.clone() } else { Bytes::new() },
+            assignment: member.stored.assignment.clone(),
         });
         let (members, protocol_type) = (members.collect(), group.stored.protocol_type.clone());
         Ok(ClassicDescription { state: self.state(), protocol_type, protocol_name, members })
@@ -139,7 +139,10 @@ fn describe_member(
         client: member.client.clone(),
         subscribed_topic_names: member.subscription.names.iter().cloned().collect(),
         subscribed_topic_regex: member.subscription.regex.clone(),
-        assignment: named(&without_epochs(&member.assigned), names),
+        assignment: named(
+            &collect(held_partitions(&member.assigned).chain(held_partitions(&member.revoking))),
+            names,
+        ),
         target_assignment: named(&member.target, names),
         is_classic: member.classic.is_some(),
     }

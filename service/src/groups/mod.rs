@@ -50,7 +50,7 @@ impl Scope {
     }
 
     pub async fn leave_group(&self, name: &str, members: Vec<Identity>) -> Result<Vec<group::Result<()>>> {
-        self.as_member(name, move |turn| turn.group.leave(&members, turn.now_ms)).await
+        self.as_member(name, move |turn| Ok(turn.group.leave(&members, turn.now_ms))).await
     }
 
     pub async fn consumer_heartbeat(
@@ -80,7 +80,9 @@ impl Scope {
 
     /// Deletes an empty group with its offsets.
     pub async fn delete_group(&self, name: &str) -> Result<()> {
-        Ok(self.turn(name, |turn| turn.group.validate_delete().map(|()| turn.delete = Some(false))).await?.0)
+        self.turn(name, |turn| turn.group.validate_delete().map(|()| turn.delete = Some(false)))
+            .await
+            .map(drop)
     }
 
     /// As in Kafka, the empty name can hold offsets but not members.

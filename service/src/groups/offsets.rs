@@ -7,7 +7,7 @@ use snafu::ensure;
 use wings_metadata::{CommittedOffset, GroupOffsets, PartitionId, ProducerEpoch, Topic, TransactionalWrite};
 
 use super::Turn;
-use crate::error::{OffsetMetadataTooLargeSnafu, SubscribedSnafu};
+use crate::error::{InvalidGroupNameSnafu, OffsetMetadataTooLargeSnafu, SubscribedSnafu};
 use crate::group::{self, CommitRequest, Identity, Subscribed};
 use crate::housekeeping::DAY_MS;
 use crate::topics::partition;
@@ -101,6 +101,7 @@ impl Scope {
         name: &str,
         partitions: &[(Arc<Topic>, i32)],
     ) -> Result<Vec<Result<()>>> {
+        ensure!(!name.is_empty(), InvalidGroupNameSnafu);
         let delete = || async {
             let (subscribed, fence) = self.turn(name, |turn| turn.group.subscribed()).await?;
             let fence = fence.ok_or(Error::CoordinatorUnavailable)?;

@@ -150,7 +150,9 @@ impl Task {
             self.store(&mut turn).await?;
             releases.into_iter().for_each(|release| release(turn.fence));
             for (ticket, reply) in turn.group.take_replies() {
-                turn.tickets.remove(&ticket).map(|waiter| waiter.send(reply));
+                if let Some(waiter) = turn.tickets.remove(&ticket) {
+                    let _ = waiter.send(reply);
+                }
             }
             if turn.delete.is_some() {
                 return Ok(false);

@@ -7,7 +7,7 @@ use snafu::ensure;
 use wings_metadata::TopicConfig;
 use wings_schema::Schema;
 
-use super::error::{BadHeaderSnafu, ClientAppendTimeSnafu, RecordsSnafu, TooLargeSnafu, WrongCountSnafu};
+use super::error::{BadHeaderSnafu, RecordsSnafu, TooLargeSnafu, WrongCountSnafu};
 use super::{Batch, BatchError, CODEC_MASK, RECORD_COUNT, Record, RecordError};
 
 const MAX_REPORTED_RECORDS: usize = 100;
@@ -34,16 +34,18 @@ pub fn check(mut bytes: Bytes, rules: &Rules) -> Result<Checked, BatchError> {
     let batch = Batch::split_from(&mut bytes)?;
     ensure!(bytes.is_empty(), BadHeaderSnafu { reason: "a request holds one batch for each partition" });
     ensure!(size <= limit, TooLargeSnafu { bytes: size, limit });
-    check_header(&batch, rules)?;
+    check_header(&batch)?;
+    // As in Kafka, a client that claims the broker's time is not refused, only corrected.
+    let batch = if batch.is_log_append_time() { batch.stamped(None) } else { batch };
     let max_timestamp = check_records(&batch, rules)?;
     Ok(if rules.config.log_append_time {
-        Checked { batch: batch.stamped(rules.now_ms), max_timestamp: rules.now_ms }
+        Checked { batch: batch.stamped(Some(rules.now_ms)), max_timestamp: rules.now_ms }
     } else {
         Checked { batch, max_timestamp }
     })
 }
 
-fn check_header(batch: &Batch, rules: &Rules) -> Result<(), BatchError> {
+fn check_header(batch: &Batch) -> Result<(), BatchError> {
     let require = |holds: bool, reason| if holds { Ok(()) } else { BadHeaderSnafu { reason }.fail() };
     let count = batch.i32_at(RECORD_COUNT);
     require(count > 0, "it has no records")?;
@@ -55,9 +57,7 @@ fn check_header(batch: &Batch, rules: &Rules) -> Result<(), BatchError> {
             require(producer.first_sequence >= 0 && producer.epoch >= 0, "its sequence or epoch is negative")
         }
         None => require(!batch.is_transactional(), "it is transactional, but has no producer id"),
-    }?;
-    ensure!(rules.config.log_append_time || !batch.is_log_append_time(), ClientAppendTimeSnafu);
-    Ok(())
+    }
 }
 
 /// Returns the greatest timestamp.

@@ -27,8 +27,6 @@ pub enum BatchError {
     WrongCount { claimed: i32, found: i32 },
     #[snafu(display("record {index} is malformed"))]
     MalformedRecord { index: i32 },
-    #[snafu(display("only the broker may set a batch's timestamp type to LogAppendTime"))]
-    ClientAppendTime,
     #[snafu(display("the batch is transactional, but the request has no transactional id"))]
     NoTransactionalId,
     /// The first few records that are refused, by index. There is at least one.

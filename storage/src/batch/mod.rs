@@ -67,11 +67,14 @@ impl Batch {
         Self(bytes.freeze())
     }
 
-    /// A copy whose records all have the broker's time.
-    fn stamped(&self, now_ms: i64) -> Self {
+    /// A copy whose records all have the broker's time, or with `None` each their own.
+    fn stamped(&self, append_time: Option<i64>) -> Self {
         let mut bytes = BytesMut::from(&self.0[..]);
-        bytes[ATTRIBUTES..][..2].copy_from_slice(&(self.attributes() | LOG_APPEND_TIME).to_be_bytes());
-        bytes[MAX_TIMESTAMP..][..8].copy_from_slice(&now_ms.to_be_bytes());
+        let attributes = self.attributes() & !LOG_APPEND_TIME | append_time.map_or(0, |_| LOG_APPEND_TIME);
+        bytes[ATTRIBUTES..][..2].copy_from_slice(&attributes.to_be_bytes());
+        if let Some(now_ms) = append_time {
+            bytes[MAX_TIMESTAMP..][..8].copy_from_slice(&now_ms.to_be_bytes());
+        }
         Self::seal(bytes)
     }
 
@@ -179,7 +182,8 @@ impl Placed {
             producer.is_some_and(|producer| producer.id == aborted.producer_id)
                 && (aborted.first_offset..aborted.marker_offset).contains(&self.base_offset)
         };
-        !self.batch.is_control() && !(producer.is_some() && aborted.iter().any(holds))
+        let is_aborted = producer.is_some() && aborted.iter().any(holds);
+        !self.batch.is_control() && !is_aborted
     }
 
     /// Writes it as a fetch returns it. The offset and the leader epoch lie outside the CRC.

@@ -88,7 +88,7 @@ fn a_header_that_lies_is_refused() {
     assert_eq!(refusal(three), "the batch claims 3 records, but holds 2");
     assert!(refusal(set(RECORD_COUNT + 3, &[3])).contains("disagree"));
     assert!(refusal(set(ATTRIBUTES + 1, &[CONTROL as u8])).contains("control"));
-    assert!(refusal(set(ATTRIBUTES + 1, &[LOG_APPEND_TIME as u8])).contains("LogAppendTime"));
+    assert_eq!(check_with(set(ATTRIBUTES + 1, &[LOG_APPEND_TIME as u8]), &[]).unwrap().batch.0, good);
     assert!(refusal(set(ATTRIBUTES + 1, &[7])).contains("unknown compression"));
     assert!(refusal(set(PRODUCER_ID, &[0])).contains("negative"));
     assert!(refusal(set(MAGIC, &[1])).contains("format 1"));

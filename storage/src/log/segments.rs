@@ -53,9 +53,10 @@ impl Log {
         scan_until: Instant,
     ) -> Result<()> {
         let spans = segment.spans();
-        for at in spans.partition_point(|span| span.end_offset <= cursor.offset)..spans.len() {
+        let first = spans.partition_point(|span| span.end_offset <= cursor.offset);
+        for (at, span) in spans.iter().enumerate().skip(first) {
             let batches = self.span_batches(segment, at, cursor.filter.as_ref()).await?;
-            cursor.take(&batches, spans[at].end_offset);
+            cursor.take(&batches, span.end_offset);
             if Instant::now() > scan_until {
                 cursor.set_full();
             }

@@ -1,14 +1,18 @@
 //! A client with no logic of its own: it sends what it is given.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use bytes::{Bytes, BytesMut};
+use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::PartitionProduceResponse;
 use kafka_protocol::messages::*;
@@ -50,6 +54,24 @@ pub fn fetch_request(topic: &str, offsets: &[(i32, i64)], max_bytes: i32) -> Fet
 
 pub fn batches(partition: &PartitionData) -> Vec<ReadBatch> {
     batch::decode(partition.records.clone().expect("empty records are not null"))
+}
+
+/// Each batch, and whether a read_committed client shows its records.
+fn committed(partition: &PartitionData) -> Vec<(ReadBatch, bool)> {
+    let mut upcoming = partition.aborted_transactions.iter().flatten().peekable();
+    let mut aborting = BTreeSet::new();
+    let judge = |batch: ReadBatch| {
+        while let Some(begun) = upcoming.next_if(|aborted| aborted.first_offset < batch.end_offset) {
+            aborting.insert(begun.producer_id.0);
+        }
+        let aborted = batch.transaction.is_some_and(|producer| aborting.contains(&producer));
+        if batch.control && batch.records[0].1.key == Some(vec![0; 4]) {
+            aborting.remove(&batch.transaction.unwrap());
+        }
+        let visible = !batch.control && !aborted;
+        (batch, visible)
+    };
+    batches(partition).into_iter().map(judge).collect()
 }
 
 pub fn frame<R: Request>(request: &R, version: i16, correlation_id: i32) -> Vec<u8> {
@@ -142,7 +164,8 @@ impl Client {
         self.call(request, FETCH_VERSION).responses.remove(0).partitions.remove(0)
     }
 
-    /// Reads from `offset` to the high watermark, as a consumer would. Every fetch must make progress.
+    /// Reads from `offset` to the stable offset, as a read_committed consumer would. Every fetch must
+    /// make progress.
     pub fn try_read(
         &mut self,
         topic: &str,
@@ -152,23 +175,22 @@ impl Client {
     ) -> Result<Vec<(i64, Record)>, Code> {
         let mut records = Vec::new();
         loop {
-            let fetched = self.fetch_one(&fetch_request(topic, &[(partition, offset)], max_bytes));
+            let fetched = self
+                .fetch_one(&fetch_request(topic, &[(partition, offset)], max_bytes).with_isolation_level(1));
             outcome(fetched.error_code)?;
-            let (from, batches) = (offset, batches(&fetched));
-            assert!(
-                batches.len() <= 2
-                    || batches.iter().filter(|batch| !batch.control).map(|batch| batch.size).sum::<usize>()
-                        <= max_bytes as usize
-            );
-            for batch in batches {
-                assert!(batch.end_offset > offset);
-                records.extend(batch.records.into_iter().filter(|(at, _)| !batch.control && *at >= offset));
+            let from = offset;
+            let sizes: Vec<usize> =
+                batches(&fetched).iter().filter(|batch| !batch.control).map(|batch| batch.size).collect();
+            assert!(sizes.len() <= 1 || sizes.iter().sum::<usize>() <= max_bytes as usize);
+            for (batch, visible) in committed(&fetched) {
+                assert!(batch.end_offset > offset && batch.end_offset <= fetched.last_stable_offset);
+                records.extend(batch.records.into_iter().filter(|(at, _)| visible && *at >= offset));
                 offset = batch.end_offset;
             }
-            if offset >= fetched.high_watermark {
+            if offset >= fetched.last_stable_offset {
                 return Ok(records);
             }
-            assert!(offset > from, "a fetch at {offset} is empty below the high watermark");
+            assert!(offset > from, "a fetch at {offset} is empty below the stable offset");
         }
     }
 
@@ -195,6 +217,44 @@ impl Client {
             .partitions
             .remove(0);
         outcome(found.error_code).map(|()| (found.offset, found.timestamp))
+    }
+
+    /// Returns partition 0's new start.
+    pub fn delete_records(&mut self, topic: &str, offset: i64) -> Result<i64, Code> {
+        let partitions = vec![DeleteRecordsPartition::default().with_offset(offset)];
+        let topics = vec![DeleteRecordsTopic::default().with_name(text(topic)).with_partitions(partitions)];
+        let result = self
+            .call(&DeleteRecordsRequest::default().with_topics(topics), 2)
+            .topics
+            .remove(0)
+            .partitions
+            .remove(0);
+        outcome(result.error_code).map(|()| result.low_watermark)
+    }
+
+    pub fn set_config(&mut self, topic: &str, name: &str, value: &str) -> Result<(), Code> {
+        let configs = vec![AlterableConfig::default().with_name(text(name)).with_value(Some(text(value)))];
+        let resource = AlterConfigsResource::default()
+            .with_resource_type(2)
+            .with_resource_name(text(topic))
+            .with_configs(configs);
+        outcome(
+            self.call(&IncrementalAlterConfigsRequest::default().with_resources(vec![resource]), 1).responses
+                [0]
+            .error_code,
+        )
+    }
+
+    /// A group's offset for partition 0, and its metadata, once no transaction is about to change them.
+    pub fn committed(&mut self, group: &str, topic: &str) -> Result<(i64, String), Code> {
+        let topics =
+            vec![OffsetFetchRequestTopic::default().with_name(text(topic)).with_partition_indexes(vec![0])];
+        let request = OffsetFetchRequest::default()
+            .with_group_id(text(group))
+            .with_topics(Some(topics))
+            .with_require_stable(true);
+        let found = self.call(&request, 7).topics.remove(0).partitions.remove(0);
+        outcome(found.error_code).map(|()| (found.committed_offset, found.metadata.unwrap().to_string()))
     }
 
     pub fn new_producer_id(&mut self) -> i64 {

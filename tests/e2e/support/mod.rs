@@ -4,6 +4,7 @@ pub mod batch;
 pub mod client;
 pub mod process;
 pub mod rd;
+pub mod transaction;
 
 use std::time::{Duration, Instant};
 

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -143,6 +146,33 @@ impl Wings {
 
     pub fn compacted_end(&self, topic: &str, partition: usize) -> i64 {
         self.describe(topic)["offsets"][partition]["compacted_end"].as_i64().unwrap()
+    }
+
+    /// The `__offset` of every row in every segment file, as an outside engine would read them.
+    pub fn table_offsets(&self) -> Vec<i64> {
+        let files = self
+            .files("tables")
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|ending| ending == "parquet"));
+        let readers = files
+            .flat_map(std::fs::File::open)
+            .map(|file| ParquetRecordBatchReaderBuilder::try_new(file).unwrap());
+        let batches = readers.flat_map(|reader| reader.build().unwrap());
+        let mut offsets: Vec<i64> = batches
+            .flat_map(|rows| rows.unwrap()["__offset"].as_primitive::<Int64Type>().values().to_vec())
+            .collect();
+        offsets.sort_unstable();
+        offsets
+    }
+
+    /// What all folios and segments take.
+    pub fn stored_bytes(&self) -> u64 {
+        [self.files("folios"), self.files("tables")]
+            .concat()
+            .iter()
+            .flat_map(std::fs::metadata)
+            .map(|file| file.len())
+            .sum()
     }
 
     /// The files under `store/FOLDER`, by name.

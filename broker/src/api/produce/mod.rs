@@ -39,10 +39,13 @@ const MIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Outcome<T> = std::result::Result<T, Failure>;
 
+/// A batch that has been queued.
+type Write = (Arc<Topic>, Pending);
+
 struct TopicWrites {
     key: TopicKey,
     /// By partition index.
-    writes: Vec<(i32, Outcome<(Arc<Topic>, Pending)>)>,
+    writes: Vec<(i32, Outcome<Write>)>,
 }
 
 /// Checks and queues the batches. The reply then waits for them, while the connection reads on.
@@ -146,7 +149,7 @@ async fn finish(call: &Call, topics: Vec<TopicWrites>, deadline: Instant) -> Pro
 async fn written(
     call: &Call,
     index: i32,
-    write: (Arc<Topic>, Pending),
+    write: Write,
     deadline: Instant,
 ) -> Outcome<PartitionProduceResponse> {
     let (topic, pending) = write;

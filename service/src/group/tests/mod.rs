@@ -141,7 +141,7 @@ impl Harness {
     }
 
     fn leave(&mut self, leavers: &[Identity]) -> Vec<Result<()>> {
-        self.run(|group, _, now_ms| group.leave(leavers, now_ms)).unwrap()
+        self.run(|group, _, now_ms| group.leave(leavers, now_ms))
     }
 
     /// Brings two classic members to generation 1, with half of `foo` each. The first is the leader.
