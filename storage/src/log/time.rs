@@ -83,7 +83,9 @@ impl Search<'_> {
             if self.lookup.offset >= located.marks.start {
                 return Ok(Some(located.pieces));
             }
-            self.lookup.offset = located.marks.start;
+            // What was there at first may all have been deleted, and newer records are the answer then.
+            (self.lookup.offset, self.until) =
+                (located.marks.start, located.marks.readable_end(self.lookup.committed_only));
         }
         Ok(None)
     }
