@@ -4,10 +4,11 @@ use std::io::Write;
 use std::path::Path;
 
 use snafu::{ResultExt, ensure};
-use wings_http::api::{CreateTopic, TopicDetail, TopicSummary};
+use wings_broker::Address;
+use wings_http::api::{BrokerSummary, CreateTopic, GarbageCollection, TopicDetail, TopicSummary};
 use wings_metadata::config::{VIEW_FROM, VIEW_WHERE};
 
-use crate::cli::{TopicCommand, ViewCommand};
+use crate::cli::{GcCommand, TopicCommand, ViewCommand};
 use crate::client::Client;
 use crate::error::{ReadSnafu, Result, SchemaFormatSnafu};
 
@@ -43,6 +44,41 @@ pub fn compact(client: &Client, name: &str) -> Result<()> {
     print(vec![format!("Compacted {name}: {compacted} of {all} offsets are in segments")])
 }
 
+pub fn cluster(client: &Client) -> Result<()> {
+    let line = |[node, state, addresses, zone, roles]: [&str; 5]| {
+        format!("{node:<5} {state:<8} {addresses:<24} {zone:<12} {roles}")
+    };
+    let list = |items: Vec<String>| if items.is_empty() { "-".into() } else { items.join(",") };
+    let mut lines = vec![line(["NODE", "STATE", "ADDRESS", "ZONE", "ROLES"])];
+    for BrokerSummary { node, state, addresses, zone, roles } in client.brokers()? {
+        let addresses = addresses.into_iter().map(|(host, port)| Address { host, port }.to_string());
+        let roles = roles.iter().map(|role| format!("{role:?}").to_lowercase());
+        let state = format!("{state:?}").to_lowercase();
+        lines.push(line([
+            &node.to_string(),
+            &state,
+            &list(addresses.collect()),
+            zone.as_deref().unwrap_or("-"),
+            &list(roles.collect()),
+        ]));
+    }
+    print(lines)
+}
+
+pub fn garbage_collection(client: &Client, command: GcCommand) -> Result<()> {
+    let GarbageCollection { holds } = match command {
+        GcCommand::Status => client.garbage_collection()?,
+        GcCommand::Resume => client.resume_garbage_collection()?,
+    };
+    print(match holds.is_empty() {
+        true => vec!["Garbage collection is on".into()],
+        false => vec![
+            format!("Garbage collection is off: {}", holds.join("; ")),
+            "`wings gc resume` turns it on".into(),
+        ],
+    })
+}
+
 fn read_schema(path: &Path) -> Result<String> {
     let other_format = path.extension().is_some_and(|ending| ending == "avsc" || ending == "proto");
     ensure!(!other_format, SchemaFormatSnafu { path });
@@ -76,7 +112,7 @@ fn details(topic: &TopicDetail) -> Vec<String> {
 }
 
 /// A reader that has gone, as `head` does, is no error.
-fn print(lines: Vec<String>) -> Result<()> {
+pub fn print(lines: Vec<String>) -> Result<()> {
     match lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{line}")) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),

@@ -7,18 +7,19 @@ use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use snafu::ResultExt;
 use url::Url;
 use wings_broker::Address;
-use wings_metadata::MAX_PARTITIONS;
+use wings_metadata::{MAX_PARTITIONS, Role};
 
 use crate::client::Client;
 use crate::error::{ConfigFileSnafu, ReadSnafu, Result};
 use crate::memory;
+use crate::stores::Stores;
 
 /// A Kafka-compatible broker on object storage, whose topics are Parquet tables.
 #[derive(Parser)]
 #[command(name = "wings", version)]
 pub enum Command {
     /// Run a broker
-    Serve(ServeArgs),
+    Serve(Box<ServeArgs>),
     /// Create, list, describe and delete topics
     Topic {
         #[command(flatten)]
@@ -39,13 +40,56 @@ pub enum Command {
         remote: Remote,
         topic: String,
     },
+    /// List the brokers
+    Cluster {
+        #[command(flatten)]
+        remote: Remote,
+    },
+    /// See whether unused objects are being deleted, or resume that after a restore
+    Gc {
+        #[command(flatten)]
+        remote: Remote,
+        #[command(subcommand)]
+        command: GcCommand,
+    },
+    /// Copy the metadata, and every object that it names, from a cluster or a stopped single node
+    Backup {
+        #[command(flatten)]
+        stores: Stores,
+        /// An empty folder or bucket prefix
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
+    /// Fill empty metadata from a backup
+    Restore {
+        #[command(flatten)]
+        stores: Stores,
+        /// The backup
+        #[arg(long, value_name = "URL")]
+        from: String,
+    },
+    /// Copy a stopped single node into empty metadata and an empty store, keeping every offset
+    Move {
+        #[command(flatten)]
+        stores: Stores,
+        /// The node's --data-dir, which is left as it is
+        #[arg(long, value_name = "FOLDER")]
+        from_data_dir: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum GcCommand {
+    /// Say whether garbage collection is on, and if not, why
+    Status,
+    /// Turn it on. Objects that the metadata does not name are then deleted for good
+    Resume,
 }
 
 #[derive(Args)]
 pub struct ServeArgs {
-    /// The folder that holds all data
-    #[arg(long, env = "WINGS_DATA_DIR", default_value = "./wings-data", value_name = "FOLDER")]
-    pub data_dir: PathBuf,
+    #[command(flatten)]
+    pub stores: Stores,
     /// Where Kafka clients connect; repeat it for more listeners
     #[arg(
         long,
@@ -72,6 +116,19 @@ pub struct ServeArgs {
     /// Memory for requests, responses, caches and compaction [default: a quarter of the limit, up to 512MiB]
     #[arg(long, env = "WINGS_MEMORY", value_parser = memory::parse, value_name = "SIZE")]
     pub memory: Option<ByteSize>,
+    /// This broker's zone, for clients whose id has zone=NAME
+    #[arg(long, env = "WINGS_ZONE", value_parser = zone, value_name = "NAME")]
+    pub zone: Option<String>,
+    /// What this broker does in a cluster
+    #[arg(long, env = "WINGS_ROLES", default_value = "broker,query,compaction", value_delimiter = ',')]
+    #[arg(value_parser = role, value_name = "ROLE")]
+    pub roles: Vec<Role>,
+    /// A folder in which to keep what is read from the object store
+    #[arg(long, env = "WINGS_CACHE_DIR", value_name = "FOLDER")]
+    pub cache_dir: Option<PathBuf>,
+    /// The most that --cache-dir holds
+    #[arg(long, env = "WINGS_CACHE_SIZE", default_value = "10GiB", value_parser = memory::parse, value_name = "SIZE")]
+    pub cache_size: ByteSize,
     /// A TOML file with any of these flags as keys
     #[arg(long, env = "WINGS_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -132,13 +189,24 @@ fn key_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().into(), value.into()))
 }
 
+fn zone(text: &str) -> Result<String, &'static str> {
+    let fits =
+        (1..=255).contains(&text.len()) && !text.contains(|char: char| char == ',' || char.is_whitespace());
+    fits.then(|| text.into()).ok_or("expected a name of up to 255 bytes, without commas or spaces")
+}
+
+fn role(text: &str) -> Result<Role, String> {
+    serde_json::from_value(text.trim().into()).map_err(|_| "expected broker, query or compaction".into())
+}
+
 fn http_url(text: &str) -> Result<Url, &'static str> {
     Url::parse(text).ok().filter(|url| url.scheme() == "http").ok_or("expected http://HOST:PORT")
 }
 
 pub fn parse() -> Result<Command> {
     let command = Command::parse();
-    let Command::Serve(ServeArgs { config: Some(path), .. }) = &command else { return Ok(command) };
+    let Command::Serve(args) = &command else { return Ok(command) };
+    let Some(path) = &args.config else { return Ok(command) };
     let defaults = read_config(path)?;
     let with_defaults = Command::command().mut_subcommand("serve", |serve| {
         defaults

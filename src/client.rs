@@ -7,7 +7,7 @@ use snafu::ResultExt;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 use url::Url;
-use wings_http::api::{CreateTopic, ErrorBody, TopicDetail, TopicSummary};
+use wings_http::api::{BrokerSummary, CreateTopic, ErrorBody, GarbageCollection, TopicDetail, TopicSummary};
 use wings_metadata::Topic;
 
 use crate::error::{RemoteSnafu, Result, UnreachableSnafu};
@@ -29,32 +29,40 @@ impl Client {
     }
 
     pub fn create(&self, topic: &CreateTopic) -> Result<TopicSummary> {
-        self.read(self.agent.post(self.url(&[])).send_json(topic))
+        self.read(self.agent.post(self.url(&["topics"])).send_json(topic))
     }
 
     pub fn list(&self) -> Result<Vec<TopicSummary>> {
-        self.read(self.agent.get(self.url(&[])).call())
+        self.read(self.agent.get(self.url(&["topics"])).call())
     }
 
     pub fn describe(&self, name: &str) -> Result<TopicDetail> {
-        self.read(self.agent.get(self.url(&[checked(name)?])).call())
+        self.read(self.agent.get(self.url(&["topics", checked(name)?])).call())
     }
 
     pub fn delete(&self, name: &str) -> Result<TopicSummary> {
-        self.read(self.agent.delete(self.url(&[checked(name)?])).call())
+        self.read(self.agent.delete(self.url(&["topics", checked(name)?])).call())
     }
 
     pub fn compact(&self, name: &str) -> Result<TopicDetail> {
-        self.read(self.agent.post(self.url(&[checked(name)?, "compact"])).send_empty())
+        self.read(self.agent.post(self.url(&["topics", checked(name)?, "compact"])).send_empty())
+    }
+
+    pub fn brokers(&self) -> Result<Vec<BrokerSummary>> {
+        self.read(self.agent.get(self.url(&["cluster"])).call())
+    }
+
+    pub fn garbage_collection(&self) -> Result<GarbageCollection> {
+        self.read(self.agent.get(self.url(&["gc"])).call())
+    }
+
+    pub fn resume_garbage_collection(&self) -> Result<GarbageCollection> {
+        self.read(self.agent.post(self.url(&["gc", "resume"])).send_empty())
     }
 
     fn url(&self, segments: &[&str]) -> String {
         let mut url = self.base.clone();
-        url.path_segments_mut()
-            .expect("an http URL has a path")
-            .pop_if_empty()
-            .extend(["v1", "topics"])
-            .extend(segments);
+        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push("v1").extend(segments);
         url.into()
     }
 

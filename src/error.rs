@@ -28,6 +28,16 @@ pub enum Error {
         "there are {listen} --listen and {advertise} --advertise addresses: give them in pairs"
     ))]
     UnpairedListeners { listen: usize, advertise: usize },
+    #[snafu(display("--metadata needs a --store that every broker can reach"))]
+    NoStore,
+    #[snafu(display("a single node has every role: --roles needs --metadata"))]
+    Roles,
+    #[snafu(display("{} is not the data folder of a broker", path.display()))]
+    NoData { path: PathBuf },
+    #[snafu(display(
+        "this build cannot open {} (prefix {prefix}): install FoundationDB's client package, and build Wings with `--features foundationdb`", path.display()
+    ))]
+    NoFoundationDb { path: PathBuf, prefix: String },
     #[snafu(display(
         "no answer from Wings at {url} ({source}): start `wings serve`, or give its HTTP address with --url"
     ))]
@@ -47,7 +57,12 @@ impl Error {
             Self::System { .. } => ErrorKind::Internal,
             Self::Read { source, .. } if source.kind() == std::io::ErrorKind::NotFound => ErrorKind::NotFound,
             Self::Read { .. } | Self::SchemaFormat { .. } => ErrorKind::Validation,
-            Self::ConfigFile { .. } | Self::UnpairedListeners { .. } => ErrorKind::Configuration,
+            Self::ConfigFile { .. }
+            | Self::UnpairedListeners { .. }
+            | Self::NoStore
+            | Self::Roles
+            | Self::NoFoundationDb { .. } => ErrorKind::Configuration,
+            Self::NoData { .. } => ErrorKind::NotFound,
             Self::Unreachable { .. } => ErrorKind::Temporary,
             Self::Remote { kind, .. } => *kind,
         }

@@ -18,8 +18,9 @@ use wings_storage::Rope;
 
 use crate::api::{self, FetchState};
 use crate::frame::{self, FrameReader};
+use crate::listener::Entrance;
 use crate::memory::RequestMemory;
-use crate::{Address, Error, Result};
+use crate::{Error, Result};
 
 /// Requests that may wait for their answer, within the broker's memory for requests.
 const MAX_PIPELINED: usize = 4096;
@@ -30,7 +31,7 @@ pub(crate) struct Connection {
     pub id: u64,
     pub scope: Scope,
     pub peer: SocketAddr,
-    pub advertised: Address,
+    pub listener: Entrance,
     /// Cancelled when no more requests will be read, so that waiting ones are answered at once.
     pub closing: CancellationToken,
     pub fetch: Mutex<FetchState>,
@@ -51,10 +52,10 @@ impl Connection {
         id: u64,
         scope: Scope,
         peer: SocketAddr,
-        advertised: Address,
+        listener: Entrance,
         closing: CancellationToken,
     ) -> Arc<Self> {
-        Arc::new(Self { id, scope, peer, advertised, closing, fetch: Mutex::default() })
+        Arc::new(Self { id, scope, peer, listener, closing, fetch: Mutex::default() })
     }
 
     pub async fn serve(self: Arc<Self>, socket: TcpStream, memory: Arc<RequestMemory>) {

@@ -25,6 +25,8 @@ pub enum Error {
     Encode { reason: String },
     #[snafu(display("a write with acks=0 failed, and closing the connection is the only way to say so"))]
     Unacknowledged,
+    #[snafu(display("the metadata store is away, and the response has no error for that"))]
+    Unanswerable,
 }
 
 impl Error {
@@ -33,7 +35,9 @@ impl Error {
             Self::InvalidAddress { .. } | Self::Unreachable { .. } | Self::Bind { .. } => {
                 ErrorKind::Configuration
             }
-            Self::Socket { .. } | Self::Stalled | Self::Unacknowledged => ErrorKind::Temporary,
+            Self::Socket { .. } | Self::Stalled | Self::Unacknowledged | Self::Unanswerable => {
+                ErrorKind::Temporary
+            }
             Self::FrameSize { .. } | Self::Unsupported { .. } | Self::Malformed { .. } => {
                 ErrorKind::Validation
             }

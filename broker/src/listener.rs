@@ -86,9 +86,26 @@ impl Listener {
         Ok(self.socket.local_addr()?)
     }
 
+    /// The address that other brokers give clients for this one. A wildcard becomes `host_name`.
+    pub fn settle_address(&mut self, host_name: &str) -> Result<Address> {
+        let local = self.local_address()?;
+        let own = || match local.ip().is_unspecified() {
+            true => Address { host: host_name.into(), port: local.port() },
+            false => local.into(),
+        };
+        Ok(self.advertised.get_or_insert_with(own).clone())
+    }
+
     pub fn advertised(&self) -> Option<&Address> {
         self.advertised.as_ref()
     }
+}
+
+/// The listener that a connection came through.
+pub(crate) struct Entrance {
+    /// Among this broker's listeners.
+    pub position: usize,
+    pub advertised: Address,
 }
 
 pub struct Broker {
@@ -104,7 +121,12 @@ impl Broker {
     }
 
     /// Serves until `stop` is cancelled, then answers the requests that have been read.
-    pub async fn serve(&self, listener: Listener, stop: CancellationToken) {
+    pub async fn serve(&self, listeners: Vec<Listener>, stop: &CancellationToken) {
+        let serve = |(position, listener)| self.accept(position, listener, stop);
+        futures::future::join_all(listeners.into_iter().enumerate().map(serve)).await;
+    }
+
+    async fn accept(&self, position: usize, listener: Listener, stop: &CancellationToken) {
         let tasks = TaskTracker::new();
         while let Some(accepted) = stop.run_until_cancelled(listener.socket.accept()).await {
             let (socket, peer, local) =
@@ -118,7 +140,13 @@ impl Broker {
                 };
             let id = self.connections.fetch_add(1, Ordering::Relaxed);
             let advertised = listener.advertised.clone().unwrap_or_else(|| local.into());
-            let connection = Connection::new(id, self.scope.clone(), peer, advertised, stop.child_token());
+            let connection = Connection::new(
+                id,
+                self.scope.clone(),
+                peer,
+                Entrance { position, advertised },
+                stop.child_token(),
+            );
             tasks.spawn(connection.serve(socket, self.memory.clone()));
         }
         drop(listener);

@@ -28,7 +28,9 @@ pub(crate) struct Held {
 }
 
 /// Neighbouring extents that become one.
-struct Run {
+pub(crate) struct Run {
+    partition: PartitionId,
+    since_ms: i64,
     merged: Extent,
     batches: Vec<Placed>,
     bytes: usize,
@@ -50,35 +52,38 @@ impl Run {
 }
 
 impl Worker<'_> {
-    /// Copies `partition`'s extents in `folios`. An extent that cannot be read stays where it is, and is
-    /// reported once the others have been copied.
-    pub async fn carry(
-        &mut self,
+    /// Reads `partition`'s extents in `folios` into `runs`. An extent that cannot be read stays where it
+    /// is, and is reported once the others have been read.
+    pub async fn gather(
+        &self,
         sources: &Sources<'_>,
         folios: &HashSet<FolioId>,
         partition: PartitionId,
         held: Held,
+        runs: &mut Vec<Run>,
     ) -> Result<()> {
         let (mut run, mut outcome) = (None::<Run>, Ok(()));
         for extent in self.extents_below(partition, held.end_offset).await? {
-            if let Some(run) = run.take_if(|run| !run.accepts(&extent)) {
-                self.add_run(partition, run, held.since_ms).await?;
-            }
+            runs.extend(run.take_if(|run| !run.accepts(&extent)));
             // A marker has no folio, but is taken along so that the extents around it can merge.
             if !extent.range().map_or(run.is_some(), |range| folios.contains(&range.folio)) {
                 continue;
             }
             match sources.batches(&extent).await {
                 Ok(batches) => {
-                    let empty = || Run { merged: extent.clone(), batches: Vec::new(), bytes: 0 };
+                    let empty = || Run {
+                        partition,
+                        since_ms: held.since_ms,
+                        merged: extent.clone(),
+                        batches: Vec::new(),
+                        bytes: 0,
+                    };
                     run.get_or_insert_with(empty).push(&extent, batches);
                 }
                 Err(error) => outcome = Err(error),
             }
         }
-        if let Some(run) = run {
-            self.add_run(partition, run, held.since_ms).await?;
-        }
+        runs.extend(run);
         outcome
     }
 
@@ -93,27 +98,27 @@ impl Worker<'_> {
         Ok(extents)
     }
 
-    async fn add_run(&mut self, partition: PartitionId, run: Run, since_ms: i64) -> Result<()> {
-        let carrier = self.carrier.get_or_insert_with(|| {
+    /// Adds `run` to the carried folio, and commits that if it is full.
+    pub async fn carry(&self, slot: &mut Option<Carrier>, run: Run) -> Result<()> {
+        let carrier = slot.get_or_insert_with(|| {
             let id = FolioId { object: self.log.session().new_object(), inline: false };
             Carrier { id, builder: FolioBuilder::new(id), moves: Vec::new() }
         });
-        let range = carrier.builder.add(partition, run.batches.iter().map(|placed| &placed.batch));
+        let Run { partition, since_ms, merged, batches, .. } = run;
+        let range = carrier.builder.add(partition, batches.iter().map(|placed| &placed.batch));
         carrier.moves.push(Move {
             partition,
-            extent: Extent { location: Location::Folio(range), ..run.merged },
+            extent: Extent { location: Location::Folio(range), ..merged },
             since_ms,
         });
-        if carrier.builder.size() >= FOLIO_BYTES { self.flush_carried().await } else { Ok(()) }
+        self.commit_carried(slot.take_if(|carrier| carrier.builder.size() >= FOLIO_BYTES)).await
     }
 
-    /// Uploads and commits the carried folio, if there is one.
-    pub async fn flush_carried(&mut self) -> Result<()> {
-        let Some(Carrier { id, builder, moves }) = self.carrier.take() else { return Ok(()) };
+    pub async fn commit_carried(&self, carrier: Option<Carrier>) -> Result<()> {
+        let Some(Carrier { id, builder, moves }) = carrier else { return Ok(()) };
         let (bytes, namespace) = (builder.size() as u32, self.namespace);
-        self.log
-            .upload(&Object::Folio { namespace, object: id.object }, builder.finish().0.into_pieces())
-            .await?;
-        Ok(self.lane.commit_carried(namespace, id, bytes, &moves).await?)
+        let commit = async { self.lane.lock().await.commit_carried(namespace, id, bytes, &moves).await };
+        let object = Object::Folio { namespace, object: id.object };
+        Ok(self.log.upload(object, builder.finish().0.into_pieces(), commit).await?)
     }
 }

@@ -1,5 +1,7 @@
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use snafu::Snafu;
 use wings_metadata::ErrorKind;
 
@@ -16,6 +18,8 @@ pub enum Error {
     Job { source: Arc<Error> },
     #[snafu(display("compaction has stopped"))]
     Stopped,
+    #[snafu(display("compaction met a bug, which the broker's log describes"))]
+    Panicked,
 }
 
 impl Error {
@@ -24,10 +28,15 @@ impl Error {
             Self::Metadata { source } => source.kind(),
             Self::Storage { source } => source.kind(),
             Self::Job { source } => source.kind(),
-            Self::Thread { .. } => ErrorKind::Internal,
+            Self::Thread { .. } | Self::Panicked => ErrorKind::Internal,
             Self::Stopped => ErrorKind::Temporary,
         }
     }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Makes a panic one more failure of `work`, so that it cannot end compaction for good.
+pub(crate) async fn contain<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or(Err(Error::Panicked))
+}

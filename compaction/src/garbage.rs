@@ -9,9 +9,12 @@ use crate::Result;
 const GRACE_MS: i64 = 5000;
 const SWEEP_STEP: usize = 1000;
 
-/// Condemns what earlier runs uploaded and never committed.
+/// Condemns what brokers that have gone uploaded and never committed.
 pub(crate) async fn sweep(log: &Log) -> Result<()> {
-    log.store().remove_partial_files(log.session().id())?;
+    log.store().verify(log.metadata()).await?;
+    let open = log.metadata().open_sessions().await?;
+    let newest = open.iter().max().copied().unwrap_or(0);
+    log.store().remove_partial_files(|session| session < newest && !open.contains(&session))?;
     let mut listed = std::pin::pin!(
         log.store()
             .list()
@@ -27,10 +30,14 @@ pub(crate) async fn sweep(log: &Log) -> Result<()> {
 /// Deletes some objects, condemned at `since_ms` or later, whose grace has ended. Returns when the
 /// oldest of those that were found was condemned, and when there will be more to delete.
 pub(crate) async fn collect(log: &Log, since_ms: i64) -> Result<(Option<i64>, i64)> {
-    let (condemned, now_ms) = (log.metadata().condemned(since_ms).await?, log.metadata().now_ms());
+    let Some(condemned) = log.metadata().condemned(since_ms).await? else {
+        return Ok((Some(since_ms), i64::MAX));
+    };
+    let now_ms = log.metadata().now_ms();
     let (ripe, waiting) =
         condemned.split_at(condemned.partition_point(|(at_ms, _)| at_ms + GRACE_MS <= now_ms));
     if !ripe.is_empty() {
+        log.store().verify(log.metadata()).await?;
         log.store().delete(ripe.iter().map(|(_, object)| *object)).await?;
         log.metadata().forget(ripe).await?;
     }

@@ -7,6 +7,7 @@ use wings_metadata::config::Retention;
 use wings_metadata::{Catalog, ErrorKind, Lane, NamespaceId, PartitionId, Topic, TrimStep};
 use wings_storage::Log;
 
+use crate::error::contain;
 use crate::rewrite::Rewriter;
 use crate::{CompactionOptions, Request, Result, Signals, retention, sleep_until};
 
@@ -58,7 +59,7 @@ impl Janitor {
             };
             tokio::select! {
                 biased;
-                Some((topic, reply)) = inbox.recv() => drop(reply.send(self.finish(&topic).await)),
+                Some((topic, reply)) = inbox.recv() => drop(reply.send(contain(self.finish(&topic)).await)),
                 () = signals.janitor.notified() => {}
                 () = due => {}
             }
@@ -79,19 +80,24 @@ impl Janitor {
 
     /// Returns when there will be more to do.
     async fn round(&mut self) -> Result<i64> {
-        let mut next_ms = i64::MAX;
+        let (members, mut next_ms) = (self.log.cluster().members(), i64::MAX);
         for namespace in self.log.metadata().namespaces().await? {
+            if !members.compacts(namespace.id) {
+                continue;
+            }
             let topics = self.catalog.list(namespace.id).await?;
             for topic in topics.iter().filter(|topic| has_policy(topic)) {
                 for partition in topic.partition_ids() {
-                    let outcome = self.apply_policy(topic, partition, false).await;
+                    let outcome = contain(self.apply_policy(topic, partition, false)).await;
                     next_ms = next_ms.min(self.or_retry(outcome));
                 }
             }
         }
         for (namespace, partition) in self.log.metadata().trims().await? {
-            let outcome = self.trim(namespace, partition).await;
-            next_ms = next_ms.min(self.or_retry(outcome.map(|()| i64::MAX)));
+            if members.compacts(namespace) {
+                let outcome = contain(self.trim(namespace, partition)).await;
+                next_ms = next_ms.min(self.or_retry(outcome.map(|()| i64::MAX)));
+            }
         }
         Ok(next_ms)
     }

@@ -89,7 +89,8 @@ impl Compactor {
         Ok(())
     }
 
-    /// Says that there may be work that no commit has announced: a deletion, or a change of config.
+    /// Says that there may be work that no commit has announced: a deletion, or a change of config or of
+    /// members.
     pub fn wake(&self) {
         self.signals.runner.notify_one();
         self.signals.janitor.notify_one();

@@ -10,7 +10,7 @@ use wings_storage::table::{OFFSET, conform};
 use wings_storage::{Cpu, Log};
 
 use crate::Result;
-use crate::write::upload;
+use crate::write::{finish, upload};
 
 /// What is left of several spans is joined up to about this size.
 const SPAN_BYTES: usize = 512 << 10;
@@ -100,13 +100,15 @@ impl Rewriter<'_> {
 
         let old: Vec<SegmentEntry> = group.into_iter().map(|selection| selection.entry).collect();
         let (Some(first), Some(last)) = (old.first(), old.last()) else { return Ok(true) };
+        let (file, pieces) = finish(self.log, output.writer)?;
         let new = SegmentEntry {
             base_offset: first.base_offset,
             generation: old.iter().map(|entry| entry.generation).max().unwrap_or(0).saturating_add(1),
-            file: upload(self.log, self.topic, output.writer).await?,
+            file,
             ..*last
         };
-        Ok(self.lane.replace_segments(self.topic.namespace, self.partition, &old, &new).await?)
+        let commit = self.lane.replace_segments(self.topic.namespace, self.partition, &old, &new);
+        upload(self.log, self.topic, &new, pieces, commit).await
     }
 }
 

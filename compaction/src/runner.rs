@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
-use wings_metadata::{Catalog, FolioId, Lane, NamespaceId, ObjectId, PartitionId, Topic};
+use tokio::sync::{Mutex, mpsc, oneshot};
+use wings_metadata::{Catalog, FolioId, Lane, Members, Namespace, NamespaceId, ObjectId, PartitionId, Topic};
 use wings_storage::Log;
 
 use crate::backlog::{Backlog, Scan};
+use crate::error::contain;
 use crate::job::Worker;
 use crate::plan::Plan;
 use crate::{CompactionOptions, Error, Request, Result, Signals, garbage, sleep_until};
@@ -33,7 +34,9 @@ struct Wanted {
 pub(crate) struct Runner {
     log: Arc<Log>,
     catalog: Arc<Catalog>,
-    lane: Lane,
+    lane: Mutex<Lane>,
+    /// As the last round saw them.
+    members: Arc<Members>,
     options: CompactionOptions,
     signals: Arc<Signals>,
     swept: bool,
@@ -54,7 +57,8 @@ impl Runner {
         signals: Arc<Signals>,
     ) -> Self {
         Self {
-            lane: log.session().new_lane(),
+            lane: log.session().new_lane().into(),
+            members: log.cluster().members(),
             log,
             catalog,
             options,
@@ -75,7 +79,7 @@ impl Runner {
 
     pub async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
         loop {
-            let next_ms = self.round().await.unwrap_or_else(|error| {
+            let next_ms = contain(self.round()).await.unwrap_or_else(|error| {
                 tracing::warn!(%error, "compaction failed, and will be tried again");
                 self.fail_wanted(error, |_| true);
                 self.now_ms() + RETRY_MS
@@ -116,18 +120,28 @@ impl Runner {
         let now_ms = self.now_ms();
         self.resting_partitions.retain(|_, until_ms| *until_ms > now_ms);
         self.resting_folios.retain(|_, until_ms| *until_ms > now_ms);
-        if self.full_scan_ms <= now_ms {
+        let members = self.log.cluster().members();
+        self.swept &= Arc::ptr_eq(&members, &self.members);
+        self.members = members.clone();
+        // Other brokers' clocks may differ, so what they add to a queue can be anywhere in it.
+        if self.full_scan_ms <= now_ms || self.log.metadata().is_shared() {
             (self.folios_from, self.condemned_from_ms, self.full_scan_ms) = (HashMap::new(), 0, i64::MAX);
         }
-        self.log.metadata().purge_deleted_topics().await?;
 
+        let mut next_ms = i64::MAX;
         // Deleting comes first: on a full disk it is what lets the rest succeed.
-        let (oldest_ms, mut next_ms) = garbage::collect(&self.log, self.condemned_from_ms).await?;
-        self.condemned_from_ms = oldest_ms.unwrap_or(now_ms).min(now_ms - LOOK_BACK_MS);
-        for namespace in self.log.metadata().namespaces().await? {
-            next_ms = next_ms.min(self.compact(namespace.id).await?);
+        if members.collects_garbage() {
+            self.log.metadata().purge_deleted_topics().await?;
+            let oldest_ms;
+            (oldest_ms, next_ms) = garbage::collect(&self.log, self.condemned_from_ms).await?;
+            self.condemned_from_ms = oldest_ms.unwrap_or(now_ms).min(now_ms - LOOK_BACK_MS);
         }
-        if !self.swept {
+        for Namespace { id, .. } in self.log.metadata().namespaces().await? {
+            if members.compacts(id) || self.wanted.iter().any(|wanted| wanted.topic.namespace == id) {
+                next_ms = next_ms.min(self.compact(id).await?);
+            }
+        }
+        if members.collects_garbage() && !self.swept {
             garbage::sweep(&self.log).await?;
             (self.swept, next_ms) = (true, now_ms);
         }
@@ -147,7 +161,7 @@ impl Runner {
             }
         };
         let (log, catalog) = (&*self.log, &*self.catalog);
-        let worker = Worker { log, catalog, lane: &mut self.lane, namespace, job_bytes, carrier: None };
+        let worker = Worker { log, catalog, lane: &self.lane, namespace, job_bytes };
         let leftovers = worker.run(&backlog, &job).await?;
 
         self.signals.grown.notify_one();
@@ -175,7 +189,7 @@ impl Runner {
         *from = backlog.oldest.map_or(recent, |oldest| oldest.min(recent));
 
         let seen = backlog.inline_bytes();
-        self.log.set_inline_bytes(namespace, |held| if backlog.full { held.max(seen) } else { seen });
+        self.log.set_inline_bytes(namespace, |held| if backlog.full { held.max(seen) } else { seen }).await?;
         for (id, state) in &mut backlog.partitions {
             let wanted = self.wanted.iter().filter(|wanted| wanted.topic.id == id.topic);
             state.wanted_end =

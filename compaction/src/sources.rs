@@ -40,7 +40,16 @@ impl<'a> Sources<'a> {
         };
         Ok(match self.whole.get(&range.folio) {
             Some(bytes) => folio::read_from_whole(bytes, extent, range)?,
-            None => self.log.load_batches(self.namespace, extent, range).await?,
+            None if range.folio.inline => {
+                let bytes = self.log.metadata().inline_folio(range.folio.object).await?;
+                let missing = || wings_storage::Error::Missing { object: folio::name(range.folio) };
+                folio::read_from_whole(&bytes.ok_or_else(missing)?, extent, range)?
+            }
+            None => {
+                let object = Object::Folio { namespace: self.namespace, object: range.folio.object };
+                let bytes = self.log.store().get_ranges(&object, &[range.bytes()]).await?.remove(0);
+                folio::read_range(bytes, extent, range)?
+            }
         })
     }
 

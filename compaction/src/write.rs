@@ -1,5 +1,6 @@
 //! Writing a partition's oldest extents as first-generation segments.
 
+use bytes::Bytes;
 use futures::TryStreamExt;
 use wings_metadata::{
     AbortedTransaction, Extent, Located, Lookup, Object, PartitionId, Pieces, SegmentEntry, SegmentFile,
@@ -18,7 +19,7 @@ use crate::sources::Sources;
 impl Worker<'_> {
     /// Compacts `partition` up to the end of what is `pending`, and any markers that follow.
     pub async fn write_segments(
-        &mut self,
+        &self,
         sources: &Sources<'_>,
         topic: &Topic,
         partition: PartitionId,
@@ -40,8 +41,10 @@ impl Worker<'_> {
                 break;
             }
             let draft = Draft::new(&table, partition.index, aborted, marks.start)?;
-            let entry = self.upload_segment(sources, topic, draft, &extents).await?;
-            if !self.lane.commit_segment(topic.namespace, partition, &entry).await? {
+            let (entry, pieces) = self.fill(sources, draft, &extents).await?;
+            let commit =
+                async { self.lane.lock().await.commit_segment(topic.namespace, partition, &entry).await };
+            if !upload(self.log, topic, &entry, pieces, commit).await? {
                 break;
             }
             offset = entry.end_offset;
@@ -49,14 +52,13 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Uploads as many of `extents` as fit one segment; at least one.
-    async fn upload_segment(
+    /// Makes a segment of as many of `extents` as fit; at least one.
+    async fn fill(
         &self,
         sources: &Sources<'_>,
-        topic: &Topic,
         mut draft: Draft,
         extents: &[Extent],
-    ) -> Result<SegmentEntry> {
+    ) -> Result<(SegmentEntry, Vec<Bytes>)> {
         let (mut last, mut read) = (&extents[0], sources.stream(extents));
         while draft.writer.size() < self.job_bytes
             && let Some((extent, batches)) = read.try_next().await?
@@ -65,18 +67,29 @@ impl Worker<'_> {
             last = extent;
         }
         draft.writer.write(&draft.rows.finish())?;
-        let file = upload(self.log, topic, draft.writer).await?;
+        let (file, pieces) = finish(self.log, draft.writer)?;
         let (base_offset, Extent { end_offset, committed_ms, .. }) = (extents[0].base_offset, last.clone());
-        Ok(SegmentEntry { base_offset, end_offset, generation: 1, committed_ms, file })
+        Ok((SegmentEntry { base_offset, end_offset, generation: 1, committed_ms, file }, pieces))
     }
 }
 
-/// Finishes a segment and uploads it; `None` if it has no rows.
-pub(crate) async fn upload(log: &Log, topic: &Topic, writer: SegmentWriter) -> Result<Option<SegmentFile>> {
-    let Some(Written { pieces, file }) = writer.finish(log.session().new_object())? else { return Ok(None) };
-    log.upload(&Object::Segment { namespace: topic.namespace, topic: topic.id, object: file.object }, pieces)
-        .await?;
-    Ok(Some(file))
+/// A segment's file and its bytes; no file if it has no rows.
+pub(crate) fn finish(log: &Log, writer: SegmentWriter) -> Result<(Option<SegmentFile>, Vec<Bytes>)> {
+    let written = writer.finish(log.session().new_object())?;
+    Ok(written.map_or_else(Default::default, |Written { pieces, file }| (Some(file), pieces)))
+}
+
+/// Uploads the entry's file, if it has one, and then has `commit` name it.
+pub(crate) async fn upload(
+    log: &Log,
+    topic: &Topic,
+    entry: &SegmentEntry,
+    pieces: Vec<Bytes>,
+    commit: impl Future<Output = wings_metadata::Result<bool>>,
+) -> Result<bool> {
+    let Some(file) = &entry.file else { return Ok(commit.await?) };
+    let object = Object::Segment { namespace: topic.namespace, topic: topic.id, object: file.object };
+    Ok(log.upload(object, pieces, commit).await?)
 }
 
 /// A segment being written.

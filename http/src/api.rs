@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
-use wings_metadata::ErrorKind;
+use wings_metadata::{ErrorKind, Role};
 
 /// A view is a topic with the configs `wings.view.from` and `wings.view.where`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -44,6 +44,31 @@ pub struct Offsets {
     /// Offsets below this are in segments.
     pub compacted_end: i64,
     pub end: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BrokerSummary {
+    pub node: i32,
+    pub state: BrokerState,
+    /// The host and port of each Kafka listener.
+    pub addresses: Vec<(String, u16)>,
+    pub zone: Option<String>,
+    pub roles: Vec<Role>,
+}
+
+/// A dead broker is not listed.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BrokerState {
+    Alive,
+    Suspect,
+    Leaving,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GarbageCollection {
+    /// Why it is off. It is on if there is no reason.
+    pub holds: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! The HTTP API. It translates requests for the service, and does nothing else.
 
 pub mod api;
+mod cluster;
 mod error;
 mod guard;
 mod topics;
@@ -20,6 +21,9 @@ pub async fn serve(listener: TcpListener, scope: Scope, stop: CancellationToken)
     let loopback = listener.local_addr()?.ip().is_loopback();
     let router = Router::new()
         .route("/healthz", get(|| async { "ok\n" }))
+        .route("/v1/cluster", get(cluster::brokers))
+        .route("/v1/gc", get(cluster::garbage_collection))
+        .route("/v1/gc/resume", post(cluster::resume_garbage_collection))
         .route("/v1/topics", get(topics::list).post(topics::create))
         .route("/v1/topics/{name}", get(topics::describe).delete(topics::delete))
         .route("/v1/topics/{name}/compact", post(topics::compact))

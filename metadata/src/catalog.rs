@@ -102,6 +102,11 @@ impl Catalog {
         }
     }
 
+    /// Empties the cache, for one who has heard of a change sooner than [`Self::follow`].
+    pub fn invalidate(&self) {
+        let _ = self.changed(Ok(()));
+    }
+
     /// Empties the cache whatever the outcome, since a failed commit may have landed.
     fn changed<T>(&self, outcome: Result<T>) -> Result<T> {
         let mut cache = self.cache.write();

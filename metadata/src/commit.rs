@@ -16,8 +16,8 @@ use crate::topic::TopicRecord;
 use crate::transaction::Gate;
 use crate::txn::Txn;
 use crate::{
-    Digest, Extent, FolioEntry, FolioId, FolioKind, FolioRange, FolioRef, Heads, Lane, Location, NamespaceId,
-    PartitionId, Producer, Refusal, Result, SchemaUse, TopicId, TransactionalWrite, keys,
+    Digest, Event, Extent, FolioEntry, FolioId, FolioKind, FolioRange, FolioRef, Heads, Lane, Location,
+    NamespaceId, PartitionId, Producer, Refusal, Result, SchemaUse, TopicId, TransactionalWrite, keys,
 };
 
 /// A checked batch, and its place in a folio.
@@ -77,7 +77,7 @@ impl Lane {
         slice: u32,
         batches: &[BatchInfo],
     ) -> Result<Committed> {
-        self.commit(|txn| async move {
+        self.commit(Some(folio.folio.object), |txn| async move {
             let partitions = batches.chunk_by(|a, b| a.partition == b.partition);
             let appenders = try_join_all(partitions.map(|batches| Appender::load(&txn, batches)));
             let gate = Gate::load(&txn, folio.namespace, batches);
@@ -94,6 +94,8 @@ impl Lane {
                 txn.raw.set(keys::inline_folio(folio.folio.object), bytes.clone());
             }
             entry.put(&txn, folio.namespace, FolioKind::Produced, slice).await?;
+            let (namespace, inline_bytes) = (folio.namespace, folio.inline.as_ref().map_or(0, Bytes::len));
+            txn.announce(|| Event::Appended { namespace, heads: committed.heads.clone(), inline_bytes });
             Ok(committed)
         })
         .await

@@ -53,14 +53,24 @@ pub enum Error {
     RolledBack { path: PathBuf, found: u64, expected: u64 },
     #[snafu(display("the metadata store failed: {source}"))]
     Engine { source: Arc<dyn std::error::Error + Send + Sync> },
+    #[snafu(display("the metadata store is not available: {source}"))]
+    Unavailable { source: Arc<dyn std::error::Error + Send + Sync> },
+    #[snafu(display("this metadata store is empty"))]
+    NoCluster,
+    #[snafu(display("the metadata to restore into is not empty: choose a new folder, or a new prefix"))]
+    NotEmpty,
+    #[snafu(display("a restore or a move into this metadata did not finish: run it again"))]
+    HalfRestored,
+    #[snafu(display("the metadata is too large to be read at one instant: stop the brokers, and try again"))]
+    TooLargeForSnapshot,
     #[snafu(display("a metadata transaction kept conflicting with others"))]
     Conflict,
     #[snafu(display("a metadata transaction took too long"))]
     TooOld,
     #[snafu(display("the metadata store did not say whether a commit succeeded"))]
     UnknownOutcome,
-    #[snafu(display("a metadata {limit} of {bytes} bytes is over its limit of {}", limit.bytes()))]
-    TooLarge { limit: Limit, bytes: usize },
+    #[snafu(display("a metadata {limit} is over its limit of {} bytes", limit.bytes()))]
+    TooLarge { limit: Limit },
     #[snafu(display("a stored {what} has format {version}, which needs a newer release of Wings"))]
     NewerFormat { what: &'static str, version: u8 },
     #[snafu(display("a stored {what} is damaged"))]
@@ -102,9 +112,16 @@ pub enum Error {
 impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Locked { .. } | Self::Open { .. } | Self::NewerFormat { .. } => ErrorKind::Configuration,
+            Self::Locked { .. }
+            | Self::Open { .. }
+            | Self::NewerFormat { .. }
+            | Self::NoCluster
+            | Self::NotEmpty
+            | Self::HalfRestored
+            | Self::TooLargeForSnapshot => ErrorKind::Configuration,
             Self::Conflict
             | Self::TooOld
+            | Self::Unavailable { .. }
             | Self::UnknownOutcome
             | Self::SessionClosed
             | Self::GroupChanged

@@ -45,6 +45,12 @@ pub struct FolioRange {
     pub digest: Digest,
 }
 
+impl FolioRange {
+    pub fn bytes(&self) -> std::ops::Range<u64> {
+        u64::from(self.position)..u64::from(self.position) + u64::from(self.len)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marker {
     pub producer_id: i64,

@@ -177,7 +177,7 @@ impl Lane {
         moves: &[Move],
     ) -> Result<()> {
         for (slice, moves) in (0..).zip(moves.chunks(SLICE_PARTITIONS)) {
-            self.commit(|txn| async move {
+            self.commit(Some(folio.object), |txn| async move {
                 let valid = try_join_all(moves.iter().map(|planned| planned.is_valid(&txn))).await?;
                 let mut entry = FolioEntry { folio, bytes, refs: Vec::new() };
                 for (Move { partition, extent, since_ms }, _) in

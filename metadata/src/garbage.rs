@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::kv::{Order, successor};
 use crate::store::PAGE;
 use crate::txn::Txn;
-use crate::{FolioKind, Metadata, NamespaceId, ObjectId, Result, SegmentEntry, SessionId, TopicId, keys};
+use crate::{
+    Event, FolioKind, Metadata, NamespaceId, ObjectId, Result, SegmentEntry, SessionId, TopicId, keys,
+};
 
 /// Something in the object store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,14 +47,22 @@ pub(crate) fn condemn(txn: &Txn, object: Object) {
     txn.put(object.key(txn.now_ms), &(txn.now_ms, object));
 }
 
+async fn condemn_unreferenced(txn: &Txn, objects: &[Object]) -> Result<usize> {
+    let referenced =
+        futures::future::try_join_all(objects.iter().map(|object| object.is_referenced(txn))).await?;
+    let strays = objects.iter().zip(referenced).filter(|(_, referenced)| !referenced);
+    Ok(strays.map(|(object, _)| condemn(txn, *object)).count())
+}
+
+pub(crate) fn hold(txn: &Txn, reason: &str) {
+    txn.put(keys::garbage_holds().key(reason), &reason);
+}
+
 impl Metadata {
-    /// Condemns an object of the caller's own session, which it has not tried to commit and never will.
-    pub async fn abandon(&self, object: Object) -> Result<()> {
-        self.transact(|txn| async move {
-            condemn(&txn, object);
-            Ok(())
-        })
-        .await
+    /// Condemns those of `objects` that nothing names. They are the caller's own, and no commit of
+    /// theirs can still land.
+    pub async fn abandon(&self, objects: &[Object]) -> Result<()> {
+        self.transact(|txn| async move { condemn_unreferenced(&txn, objects).await.map(drop) }).await
     }
 
     /// Condemns those of `objects`, found in the store, that a closed session uploaded and nothing names.
@@ -64,19 +74,48 @@ impl Metadata {
                 txn.values::<SessionId>(keys::sessions().all(), usize::MAX),
             )?;
             let closed = |session| session <= last.unwrap_or(0) && !open.contains(&session);
-            let suspects: Vec<_> = objects.iter().filter(|object| closed(object.id().session)).collect();
-            let referenced = suspects.iter().map(|object| object.is_referenced(&txn));
-            let referenced = futures::future::try_join_all(referenced).await?;
-            let strays = suspects.iter().zip(referenced).filter(|(_, referenced)| !referenced);
-            Ok(strays.map(|(object, _)| condemn(&txn, **object)).count())
+            let suspects: Vec<_> =
+                objects.iter().copied().filter(|object| closed(object.id().session)).collect();
+            condemn_unreferenced(&txn, &suspects).await
         })
         .await
     }
 
-    /// The first objects that were condemned at `since_ms` or later, each with that time.
-    pub async fn condemned(&self, since_ms: i64) -> Result<Vec<(i64, Object)>> {
-        self.transact(|txn| async move { txn.values(keys::condemned().starting_at(since_ms), PAGE).await })
-            .await
+    /// The first objects that were condemned at `since_ms` or later, each with that time; `None` while
+    /// garbage collection is held.
+    pub async fn condemned(&self, since_ms: i64) -> Result<Option<Vec<(i64, Object)>>> {
+        self.transact(|txn| async move {
+            let hold = txn.first::<String>(keys::garbage_holds().all());
+            let (hold, condemned) =
+                tokio::try_join!(hold, txn.values(keys::condemned().starting_at(since_ms), PAGE))?;
+            Ok(hold.is_none().then_some(condemned))
+        })
+        .await
+    }
+
+    /// Why no object is being deleted.
+    pub async fn garbage_holds(&self) -> Result<Vec<String>> {
+        self.scan_values(keys::garbage_holds().all()).await
+    }
+
+    /// Keeps every object that is not yet condemned from being deleted, until the hold is released.
+    pub async fn hold_garbage(&self, reason: &str) -> Result<()> {
+        self.transact(|txn| async move {
+            hold(&txn, reason);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Releases the hold with this reason, or all.
+    pub async fn release_garbage(&self, reason: Option<&str>) -> Result<()> {
+        self.transact(|txn| async move {
+            let holds = keys::garbage_holds();
+            reason.map_or_else(|| txn.clear_range(holds.all()), |reason| txn.clear(holds.key(reason)));
+            txn.announce(|| Event::Work);
+            Ok(())
+        })
+        .await
     }
 
     /// Notes that condemned objects have been deleted.

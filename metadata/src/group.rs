@@ -50,6 +50,12 @@ impl Metadata {
         self.scan_values(keys::group_names(namespace).all()).await
     }
 
+    /// The state in which a group is stored, if it is.
+    pub async fn group_fence(&self, namespace: NamespaceId, name: &str) -> Result<Option<GroupFence>> {
+        let entry = self.transact(|txn| async move { entry(&txn, namespace, name).await }).await?;
+        Ok(entry.map(|entry| entry.fence))
+    }
+
     pub async fn load_group<R: DeserializeOwned>(
         &self,
         namespace: NamespaceId,

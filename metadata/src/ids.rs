@@ -12,7 +12,7 @@ pub type NamespaceId = Uuid;
 pub type GroupId = Uuid;
 /// A schema's id in its namespace's registry.
 pub type SchemaId = u32;
-/// One run of one broker. Sessions are numbered in the order in which they were opened.
+/// One run of one broker. A later session has a greater id, even after a restore.
 pub type SessionId = u64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! The layout of the key space: every key is a tuple that starts with one of these numbers.
 
+use std::sync::LazyLock;
+
 use foundationdb_tuple::{TuplePack, TupleUnpack, pack, unpack};
 
 use crate::error::DamagedSnafu;
@@ -34,6 +36,28 @@ const TRANSACTION_OFFSET: u32 = 24;
 const GROUP_NAME: u32 = 25;
 /// Everything that goes away with a group, under `(GROUP, id, one of group::*, ...)`.
 const GROUP: u32 = 26;
+const STORE_ID: u32 = 27;
+const RESTORING: u32 = 28;
+const BROKER: u32 = 29;
+const FEED: u32 = 30;
+const FEED_SIGNAL: u32 = 31;
+const FEED_TRIMMED: u32 = 32;
+const COMPACTION_REQUEST: u32 = 33;
+const GARBAGE_HOLD: u32 = 34;
+
+/// What belongs to running brokers, and so is no part of a backup.
+const TRANSIENT: [u32; 10] = [
+    SESSION,
+    LANE,
+    STORE_ID,
+    RESTORING,
+    BROKER,
+    FEED,
+    FEED_SIGNAL,
+    FEED_TRIMMED,
+    COMPACTION_REQUEST,
+    GARBAGE_HOLD,
+];
 
 mod log {
     pub const HEAD: u32 = 1;
@@ -78,6 +102,10 @@ impl Space {
         unpack(&key[self.0.len()..]).map_err(|_| DamagedSnafu { what: "key" }.build())
     }
 
+    pub fn holds(&self, key: &[u8]) -> bool {
+        key.starts_with(&self.0)
+    }
+
     pub fn all(&self) -> KeyRange {
         self.0.clone()..[&self.0[..], &[0xff]].concat()
     }
@@ -100,6 +128,52 @@ impl Space {
 
 pub(crate) fn cluster() -> Key {
     pack(&CLUSTER)
+}
+
+/// Every key.
+pub(crate) fn everything() -> KeyRange {
+    Key::new()..vec![0xff]
+}
+
+pub(crate) fn is_transient(key: &[u8]) -> bool {
+    static PREFIXES: LazyLock<[Key; 10]> = LazyLock::new(|| TRANSIENT.map(|kind| pack(&kind)));
+    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}
+
+pub(crate) fn store_id() -> Key {
+    pack(&STORE_ID)
+}
+
+pub(crate) fn restoring() -> Key {
+    pack(&RESTORING)
+}
+
+/// By node id.
+pub(crate) fn brokers() -> Space {
+    Space::new(BROKER)
+}
+
+/// In the order of commits.
+pub(crate) fn feed() -> Space {
+    Space::new(FEED)
+}
+
+pub(crate) fn feed_signal() -> Key {
+    pack(&FEED_SIGNAL)
+}
+
+pub(crate) fn feed_trimmed() -> Key {
+    pack(&FEED_TRIMMED)
+}
+
+/// By the session that waits, and a number.
+pub(crate) fn compaction_requests() -> Space {
+    Space::new(COMPACTION_REQUEST)
+}
+
+/// By reason.
+pub(crate) fn garbage_holds() -> Space {
+    Space::new(GARBAGE_HOLD)
 }
 
 pub(crate) fn session_counter() -> Key {
@@ -213,13 +287,28 @@ pub(crate) fn subject(namespace: NamespaceId, name: &str) -> Space {
     Space::new((SUBJECT, namespace, name))
 }
 
+/// By namespace.
+pub(crate) fn all_producer_ids() -> Space {
+    Space::new(PRODUCER_IDS)
+}
+
 pub(crate) fn producer_ids(namespace: NamespaceId) -> Key {
-    pack(&(PRODUCER_IDS, namespace))
+    all_producer_ids().key(namespace)
+}
+
+/// By namespace, whether it was carried, [`object`] and slice number.
+pub(crate) fn all_folios() -> Space {
+    Space::new(FOLIO)
+}
+
+/// By [`object`].
+pub(crate) fn segment_files() -> Space {
+    Space::new(SEGMENT_FILE)
 }
 
 /// By [`object`] and slice number.
 pub(crate) fn folios(namespace: NamespaceId, kind: FolioKind) -> Space {
-    Space::new((FOLIO, namespace, kind == FolioKind::Carried))
+    all_folios().child((namespace, kind == FolioKind::Carried))
 }
 
 pub(crate) fn folio_slices(namespace: NamespaceId, kind: FolioKind, folio: ObjectId) -> Space {
@@ -231,7 +320,7 @@ pub(crate) fn inline_folio(folio: ObjectId) -> Key {
 }
 
 pub(crate) fn segment_file(file: ObjectId) -> Key {
-    Space::new(SEGMENT_FILE).key(object(file))
+    segment_files().key(object(file))
 }
 
 /// By the time at which the object was condemned, and [`object`].

@@ -5,10 +5,12 @@
 
 mod catalog;
 mod clock;
+mod cluster;
 mod commit;
 pub mod config;
 mod error;
 mod extent;
+mod feed;
 mod folio;
 mod garbage;
 mod group;
@@ -20,10 +22,12 @@ mod offsets;
 mod partition;
 mod producer;
 mod refusal;
+mod requests;
 mod retention;
 mod schema;
 mod segment;
 mod session;
+mod snapshot;
 mod store;
 #[cfg(test)]
 mod testing;
@@ -33,10 +37,12 @@ mod txn;
 
 pub use catalog::Catalog;
 pub use clock::Clock;
+pub use cluster::{BrokerInfo, Cluster, Member, Members, Role};
 pub use commit::{BatchInfo, Committed, FolioCommit, Verdict};
 pub use config::TopicConfig;
 pub use error::{Error, ErrorKind, Result};
 pub use extent::{Digest, Extent, FolioRange, Location, Marker, SchemaUse};
+pub use feed::{Event, Feed};
 pub use folio::{FolioEntry, FolioKind, FolioPage, FolioRef, Move};
 pub use garbage::Object;
 pub use group::{GroupEntry, GroupFence, GroupSummary};
@@ -46,10 +52,12 @@ pub use offsets::{CommittedOffset, GroupOffsets};
 pub use partition::{AbortedTransaction, Heads, Located, Lookup, Piece, Pieces, Watermarks};
 pub use producer::{ActiveProducer, Producer};
 pub use refusal::Refusal;
+pub use requests::CompactionRequest;
 pub use retention::{Cleaning, TrimStep};
 pub use schema::{Binding, Column, ColumnType, NewSchema, SchemaDefinition, SchemaFormat};
 pub use segment::{SegmentEntry, SegmentFile};
 pub use session::{Lane, Session};
+pub use snapshot::{Restore, Snapshot};
 pub use store::Metadata;
 pub use topic::{MAX_PARTITIONS, NewTopic, Topic, View};
 pub use transaction::{

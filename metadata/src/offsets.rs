@@ -76,8 +76,11 @@ impl Metadata {
         for step in offsets.chunks(OFFSETS_PER_STEP) {
             self.transact(|txn| async move {
                 let Some((write, producer)) = transaction else {
+                    // Reading them keeps a commit that lands late from undoing a later one.
+                    let keys = step.iter().map(|offset| key(fence.id, offset.partition)).collect();
+                    tokio::try_join!(fence.check(&txn), txn.raw.get(keys))?;
                     step.iter().for_each(|offset| txn.put(key(fence.id, offset.partition), offset));
-                    return fence.check(&txn).await;
+                    return Ok(());
                 };
                 let space = keys::transaction_offsets(namespace, producer.id).child(fence.id);
                 for offset in step {

@@ -21,7 +21,7 @@ pub struct Producer {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ProducerIds {
-    next: i64,
+    pub next: i64,
     /// What `next` was when a topic was last deleted.
     pub at_last_deletion: i64,
 }

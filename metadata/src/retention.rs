@@ -7,7 +7,9 @@ use crate::error::BeyondEndSnafu;
 use crate::partition::{self, Base};
 use crate::store::PAGE;
 use crate::txn::Txn;
-use crate::{Extent, Metadata, NamespaceId, PartitionId, Refusal, Result, SegmentEntry, Watermarks, keys};
+use crate::{
+    Event, Extent, Metadata, NamespaceId, PartitionId, Refusal, Result, SegmentEntry, Watermarks, keys,
+};
 
 /// What is left to do after one step of dropping a partition's deleted records.
 #[derive(Debug)]
@@ -52,6 +54,7 @@ impl Metadata {
             if topic && offset > base.start {
                 txn.put(keys::base(partition), &Base { start: offset, ..base });
                 request_trim(&txn, namespace, partition);
+                txn.announce(|| Event::Deleted { partition, start: offset });
             }
             Ok(())
         })

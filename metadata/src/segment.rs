@@ -36,10 +36,17 @@ pub struct SegmentFile {
 }
 
 impl SegmentEntry {
-    pub(crate) fn put(&self, txn: &Txn, partition: PartitionId) {
+    pub fn object(&self) -> Option<ObjectId> {
+        self.file.as_ref().map(|file| file.object)
+    }
+
+    pub(crate) fn put(&self, txn: &Txn, namespace: NamespaceId, partition: PartitionId) {
         txn.put(keys::segments(partition).key(self.end_offset), self);
-        if let Some(file) = &self.file {
-            txn.put(keys::segment_file(file.object), &());
+        if let Some(SegmentFile { object, bytes, .. }) = self.file {
+            txn.put(
+                keys::segment_file(object),
+                &(Object::Segment { namespace, topic: partition.topic, object }, bytes),
+            );
         }
     }
 
@@ -61,7 +68,7 @@ impl Lane {
         partition: PartitionId,
         entry: &SegmentEntry,
     ) -> Result<bool> {
-        self.commit(|txn| async move {
+        self.commit(entry.object(), |txn| async move {
             let offsets = entry.base_offset..entry.end_offset;
             let extents = keys::extents(partition);
             let (topic, base, aligned) = tokio::try_join!(
@@ -73,7 +80,7 @@ impl Lane {
                 entry.condemn(&txn, namespace, partition.topic);
                 return Ok(false);
             }
-            entry.put(&txn, partition);
+            entry.put(&txn, namespace, partition);
             if base.start > offsets.start {
                 retention::request_trim(&txn, namespace, partition);
             }
@@ -94,7 +101,7 @@ impl Lane {
         old: &[SegmentEntry],
         new: &SegmentEntry,
     ) -> Result<bool> {
-        self.commit(|txn| async move {
+        self.commit(new.object(), |txn| async move {
             let range = keys::segments(partition).ending_in(new.base_offset..new.end_offset);
             let stored = txn.values::<SegmentEntry>(range.clone(), old.len() + 1);
             let (topic, stored) = tokio::try_join!(txn.exists(keys::topic(partition.topic)), stored)?;
@@ -104,7 +111,7 @@ impl Lane {
             }
             old.iter().for_each(|entry| entry.condemn(&txn, namespace, partition.topic));
             txn.clear_range(range);
-            new.put(&txn, partition);
+            new.put(&txn, namespace, partition);
             Ok(true)
         })
         .await

@@ -14,60 +14,64 @@ use crate::{Error, Metadata, ObjectId, Result, SessionId, keys};
 /// One run of a broker. Once it is closed, none of its lanes can commit.
 pub struct Session {
     metadata: Metadata,
-    id: SessionId,
+    /// It changes when a broker that was taken for dead comes back.
+    id: Arc<AtomicU64>,
     last_object_micros: AtomicU64,
     lanes: AtomicU32,
 }
 
-impl Metadata {
-    pub async fn open_session(&self) -> Result<Arc<Session>> {
-        let id = self
-            .transact(|txn| async move {
-                let id = txn.increment(keys::session_counter()).await?;
-                txn.put(keys::sessions().key(id), &id);
-                Ok(id)
-            })
-            .await?;
-        let (last_object_micros, lanes) = Default::default();
-        Ok(Arc::new(Session { metadata: self.clone(), id, last_object_micros, lanes }))
-    }
+pub(crate) async fn open(txn: &Txn) -> Result<SessionId> {
+    let last = txn.get::<SessionId>(keys::session_counter()).await?.unwrap_or(0);
+    // A restore takes the counter back, and the clock then keeps new ids above those in the store.
+    let id = (last + 1).max(txn.now_ms.max(0) as u64 / 1000);
+    txn.put(keys::session_counter(), &id);
+    txn.put(keys::sessions().key(id), &id);
+    Ok(id)
+}
 
+pub(crate) fn close(txn: &Txn, id: SessionId) {
+    txn.clear(keys::sessions().key(id));
+    txn.clear_range(keys::lanes(id).all());
+    txn.clear_range(keys::compaction_requests().child(id).all());
+}
+
+impl Metadata {
     pub async fn open_sessions(&self) -> Result<Vec<SessionId>> {
         self.scan_values(keys::sessions().all()).await
-    }
-
-    pub async fn close_session(&self, id: SessionId) -> Result<()> {
-        self.transact(|txn| async move {
-            txn.clear(keys::sessions().key(id));
-            txn.clear_range(keys::lanes(id).all());
-            Ok(())
-        })
-        .await
     }
 }
 
 impl Session {
+    pub(crate) fn new(metadata: Metadata, id: SessionId) -> Self {
+        Self { metadata, id: Arc::new(id.into()), last_object_micros: 0.into(), lanes: 0.into() }
+    }
+
     pub fn id(&self) -> SessionId {
-        self.id
+        self.id.load(Ordering::Relaxed)
+    }
+
+    /// Goes on as the session `id`. What was uploaded before can no longer be committed.
+    pub(crate) fn renew(&self, id: SessionId) {
+        self.id.store(id, Ordering::Relaxed);
     }
 
     /// A name that no object has had.
     pub fn new_object(&self) -> ObjectId {
         let now = self.metadata.now_ms().max(0) as u64 * 1000;
         self.last_object_micros.fetch_max(now, Ordering::Relaxed);
-        ObjectId { micros: self.last_object_micros.fetch_add(1, Ordering::Relaxed), session: self.id }
+        ObjectId { micros: self.last_object_micros.fetch_add(1, Ordering::Relaxed), session: self.id() }
     }
 
     pub fn new_lane(&self) -> Lane {
         let index = self.lanes.fetch_add(1, Ordering::Relaxed);
-        Lane { metadata: self.metadata.clone(), session: self.id, index, attempts: 0 }
+        Lane { metadata: self.metadata.clone(), session: self.id.clone(), index, attempts: 0 }
     }
 }
 
 /// A sequence of commits, each made once however often it is tried.
 pub struct Lane {
     metadata: Metadata,
-    session: SessionId,
+    session: Arc<AtomicU64>,
     index: u32,
     attempts: u64,
 }
@@ -87,17 +91,23 @@ impl Lane {
     /// Commits `body` once, and returns what the attempt that was committed returned.
     ///
     /// Every attempt reads and writes the lane's key, so of the attempts with an unknown outcome at most
-    /// one lands, and none lands after a later commit. It gives up on one only if the store is broken.
-    pub(crate) async fn commit<T, F>(&mut self, body: impl Fn(Txn) -> F) -> Result<T>
+    /// one lands, and none lands after a later commit. It gives up on one only if the store is broken
+    /// or the session closed. A commit that names a new `object` belongs to the session that uploaded it.
+    pub(crate) async fn commit<T, F>(
+        &mut self,
+        object: Option<ObjectId>,
+        body: impl Fn(Txn) -> F,
+    ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let mut unknown: Vec<(u64, T)> = Vec::new();
         let mut retry = Retry::new();
         let first = self.attempts + 1;
+        let session = object.map_or_else(|| self.session.load(Ordering::Relaxed), |object| object.session);
         loop {
             self.attempts += 1;
-            match self.attempt(first, &body).await {
+            match self.attempt(session, first, &body).await {
                 Ok(Outcome::Committed(value)) => return Ok(value),
                 Ok(Outcome::Landed(number)) => {
                     let landed = unknown.into_iter().find(|(attempt, _)| *attempt == number);
@@ -112,13 +122,18 @@ impl Lane {
         }
     }
 
-    async fn attempt<T, F>(&self, first: u64, body: &impl Fn(Txn) -> F) -> Result<Outcome<T>>
+    async fn attempt<T, F>(
+        &self,
+        session: SessionId,
+        first: u64,
+        body: &impl Fn(Txn) -> F,
+    ) -> Result<Outcome<T>>
     where
         F: Future<Output = Result<T>>,
     {
         let txn = self.metadata.begin()?;
-        let key = keys::lanes(self.session).key(self.index);
-        let open = txn.exists(keys::sessions().key(self.session));
+        let key = keys::lanes(session).key(self.index);
+        let open = txn.exists(keys::sessions().key(session));
         let (open, last, value) = tokio::join!(open, txn.get(key.clone()), body(txn.clone()));
         ensure!(open?, SessionClosedSnafu);
         if let Some(LastAttempt(number)) = last?
@@ -128,7 +143,7 @@ impl Lane {
         }
         let value = value?;
         txn.put(key, &LastAttempt(self.attempts));
-        match txn.raw.commit().await {
+        match txn.commit().await {
             Ok(()) => Ok(Outcome::Committed(value)),
             Err(Error::UnknownOutcome) => Ok(Outcome::Unknown(value)),
             Err(error) => Err(error),

@@ -3,9 +3,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
+use snafu::{OptionExt, ensure};
 use tokio::time::Instant;
 use uuid::Uuid;
 
+use crate::error::{HalfRestoredSnafu, NoClusterSnafu};
+use crate::feed::News;
 use crate::kv::{Engine, KeyRange, successor};
 use crate::txn::Txn;
 use crate::{Clock, Error, Result, keys};
@@ -21,24 +24,53 @@ pub struct Metadata {
     pub(crate) engine: Arc<dyn Engine>,
     clock: Clock,
     cluster_id: Uuid,
+    /// Tells this broker's events in the feed from the others'.
+    pub(crate) origin: u64,
 }
 
 impl Metadata {
+    pub(crate) fn new(engine: Arc<dyn Engine>, clock: Clock) -> Self {
+        Self { engine, clock, cluster_id: Uuid::nil(), origin: rand::random() }
+    }
+
     /// Opens the store, and on first use gives it a cluster id and the namespace `default.default`.
     pub async fn open(engine: Arc<dyn Engine>, clock: Clock) -> Result<Self> {
-        let fresh = Uuid::new_v4();
-        let mut metadata = Self { engine, clock, cluster_id: fresh };
-        metadata.cluster_id = metadata
-            .transact(|txn| async move {
-                if let Some(id) = txn.get(keys::cluster()).await? {
-                    return Ok(id);
-                }
-                txn.put(keys::cluster(), &fresh);
+        Self::new(engine, clock).identify(Some(Uuid::new_v4())).await
+    }
+
+    /// Opens a store that has been used.
+    pub async fn open_existing(engine: Arc<dyn Engine>, clock: Clock) -> Result<Self> {
+        Self::new(engine, clock).identify(None).await
+    }
+
+    async fn identify(self, fresh: Option<Uuid>) -> Result<Self> {
+        let identify = |txn: Txn| async move {
+            let (id, restoring) = tokio::try_join!(txn.get(keys::cluster()), txn.exists(keys::restoring()))?;
+            ensure!(!restoring, HalfRestoredSnafu);
+            if id.is_none() {
+                txn.put(keys::cluster(), &fresh.context(NoClusterSnafu)?);
                 crate::namespace::create_default(&txn);
-                Ok(fresh)
-            })
-            .await?;
-        Ok(metadata)
+            }
+            id.or(fresh).context(NoClusterSnafu)
+        };
+        Ok(Self { cluster_id: self.transact(identify).await?, ..self })
+    }
+
+    /// The id of the object store that goes with this metadata. If it has none yet, it takes `offered`.
+    pub async fn store_id(&self, offered: Option<Uuid>) -> Result<Option<Uuid>> {
+        self.transact(|txn| async move {
+            let stored = txn.get(keys::store_id()).await?;
+            if let (None, Some(id)) = (stored, offered) {
+                txn.put(keys::store_id(), &id);
+            }
+            Ok(stored.or(offered))
+        })
+        .await
+    }
+
+    /// Whether other brokers may be using it too.
+    pub fn is_shared(&self) -> bool {
+        self.engine.is_shared()
     }
 
     pub fn cluster_id(&self) -> Uuid {
@@ -50,7 +82,8 @@ impl Metadata {
     }
 
     pub(crate) fn begin(&self) -> Result<Txn> {
-        Ok(Txn { raw: self.engine.begin()?.into(), now_ms: self.now_ms() })
+        let news = self.is_shared().then(|| Arc::new(News::new(self.origin)));
+        Ok(Txn { raw: self.engine.begin()?.into(), now_ms: self.now_ms(), news })
     }
 
     /// Runs `body` and commits it, again after a conflict or an unknown outcome. So `body` must be safe
@@ -64,7 +97,7 @@ impl Metadata {
             let attempt = async {
                 let txn = self.begin()?;
                 let value = body(txn.clone()).await?;
-                txn.raw.commit().await.map(|()| value)
+                txn.commit().await.map(|()| value)
             };
             match attempt.await {
                 Ok(value) => return Ok(value),
@@ -103,7 +136,7 @@ impl Metadata {
 }
 
 pub(crate) fn is_transient(error: &Error) -> bool {
-    matches!(error, Error::Conflict | Error::TooOld | Error::UnknownOutcome)
+    matches!(error, Error::Conflict | Error::TooOld | Error::UnknownOutcome | Error::Unavailable { .. })
 }
 
 /// Paces the attempts of one transaction.

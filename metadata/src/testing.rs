@@ -28,8 +28,21 @@ pub struct Faults {
 
 struct Faulty<T>(T, Arc<Faults>);
 
+/// FoundationDB in a build with it, under a prefix of its own; otherwise the embedded engine.
+pub fn engine(folder: &std::path::Path) -> Arc<dyn Engine> {
+    #[cfg(feature = "foundationdb")]
+    if let Some(file) = std::env::var_os("FDB_CLUSTER_FILE") {
+        return Arc::new(kv::FoundationDb::open(file.as_ref(), &uuid::Uuid::new_v4().to_string()).unwrap());
+    }
+    Arc::new(Embedded::open(folder).unwrap())
+}
+
 #[async_trait]
-impl Engine for Faulty<Embedded> {
+impl Engine for Faulty<Arc<dyn Engine>> {
+    fn is_shared(&self) -> bool {
+        true
+    }
+
     fn begin(&self) -> Result<Box<dyn Transaction>> {
         Ok(Box::new(Faulty::<Arc<dyn Transaction>>(self.0.begin()?.into(), self.1.clone())))
     }
@@ -51,6 +64,10 @@ impl Transaction for Faulty<Arc<dyn Transaction>> {
 
     fn set(&self, key: Key, value: Bytes) {
         self.0.set(key, value);
+    }
+
+    fn append(&self, prefix: Key, value: Bytes) {
+        self.0.append(prefix, value);
     }
 
     fn clear(&self, key: Key) {
@@ -79,6 +96,7 @@ impl Transaction for Faulty<Arc<dyn Transaction>> {
 pub struct Fixture {
     pub metadata: Metadata,
     pub catalog: Catalog,
+    pub cluster: Arc<Cluster>,
     pub session: Arc<Session>,
     pub lane: Lane,
     pub namespace: NamespaceId,
@@ -92,7 +110,7 @@ impl Fixture {
     pub async fn new(partitions: i32) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (faults, now_ms) = (Arc::<Faults>::default(), Arc::new(AtomicI64::new(1_000_000)));
-        let engine = Faulty(Embedded::open(folder.path()).unwrap(), faults.clone());
+        let engine = Faulty(engine(folder.path()), faults.clone());
         let clock = {
             let now_ms = now_ms.clone();
             Clock::new(move || now_ms.load(Ordering::Relaxed))
@@ -101,9 +119,10 @@ impl Fixture {
         let namespace = metadata.namespace(DEFAULT_NAME, DEFAULT_NAME).await.unwrap().id;
         let catalog = Catalog::new(metadata.clone());
         let topic = catalog.create(namespace, &new_topic("t", partitions)).await.unwrap();
-        let session = metadata.open_session().await.unwrap();
+        let cluster = Cluster::join(metadata.clone(), BrokerInfo::default()).await.unwrap();
+        let session = cluster.session().clone();
         let lane = session.new_lane();
-        Self { metadata, catalog, session, lane, namespace, topic, faults, now_ms, _folder: folder }
+        Self { metadata, catalog, cluster, session, lane, namespace, topic, faults, now_ms, _folder: folder }
     }
 
     pub fn advance(&self, ms: i64) {

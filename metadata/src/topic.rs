@@ -12,8 +12,8 @@ use crate::error::{
     TopicHasViewsSnafu, TopicNotFoundSnafu,
 };
 use crate::txn::Txn;
+use crate::{Event, keys, producer, schema};
 use crate::{Metadata, NamespaceId, NewSchema, PartitionId, Refusal, Result, SchemaId, TopicConfig, TopicId};
-use crate::{keys, producer, schema};
 
 pub const MAX_PARTITIONS: i32 = 100_000;
 const MAX_NAME_BYTES: usize = 249;
@@ -144,7 +144,7 @@ pub(crate) async fn create(txn: &Txn, namespace: NamespaceId, id: TopicId, new: 
     };
     txn.put(name_key, &id);
     txn.put(keys::topic(id), &record);
-    txn.increment(keys::catalog_version()).await.map(drop)
+    note_change(txn).await
 }
 
 /// Changes the partition count and the configs of the topic `id`, as `change` says for it as it is.
@@ -157,7 +157,7 @@ pub(crate) async fn update(
     let (topic, record) = topic.zip(record).ok_or(Refusal::TopicDeleted)?;
     let (partitions, config) = change(&topic)?;
     txn.put(keys::topic(id), &TopicRecord { partitions, overrides: config.overrides().clone(), ..record });
-    txn.increment(keys::catalog_version()).await.map(drop)
+    note_change(txn).await
 }
 
 /// Removes the topic from the catalog. Its log is purged afterwards, in steps.
@@ -172,6 +172,12 @@ pub(crate) async fn delete(txn: &Txn, id: TopicId) -> Result<()> {
     txn.clear(keys::topic(id));
     txn.put(keys::deleted_topics().key(id), &(record.namespace, id));
     producer::note_deletion(txn, record.namespace).await?;
+    note_change(txn).await
+}
+
+/// Makes every broker load its topics again, and compaction look at them.
+async fn note_change(txn: &Txn) -> Result<()> {
+    txn.announce(|| Event::Work);
     txn.increment(keys::catalog_version()).await.map(drop)
 }
 

@@ -9,6 +9,7 @@ use snafu::OptionExt;
 
 use crate::Result;
 use crate::error::{DamagedSnafu, NewerFormatSnafu};
+use crate::feed::{Event, News};
 use crate::keys::Space;
 use crate::kv::{Key, KeyRange, Limit, Order, Transaction};
 
@@ -34,9 +35,25 @@ pub(crate) struct Txn {
     pub raw: Arc<dyn Transaction>,
     /// When the transaction began.
     pub now_ms: i64,
+    /// What to tell other brokers, if there can be any.
+    pub news: Option<Arc<News>>,
 }
 
 impl Txn {
+    /// Adds to the feed, along with the commit.
+    pub fn announce(&self, event: impl FnOnce() -> Event) {
+        if let Some(news) = &self.news {
+            news.push(event());
+        }
+    }
+
+    pub async fn commit(&self) -> Result<()> {
+        if let Some(news) = &self.news {
+            news.publish(self);
+        }
+        self.raw.commit().await
+    }
+
     pub async fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>> {
         Ok(self.get_all([key]).await?.pop().flatten())
     }

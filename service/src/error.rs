@@ -18,6 +18,14 @@ pub enum Error {
     Group { source: crate::group::Error },
     #[snafu(display("the group's coordinator is not available; try again"))]
     CoordinatorUnavailable,
+    #[snafu(display("another broker coordinates the group"))]
+    NotCoordinator,
+    #[snafu(display("another broker leads the partition"))]
+    NotLeader,
+    #[snafu(display("no broker with the compaction role is running"))]
+    NoCompactor,
+    #[snafu(display("{message}"))]
+    Forwarded { kind: ErrorKind, message: String },
     #[snafu(display("a group's name has 1 to {} bytes", crate::MAX_NAME_BYTES))]
     InvalidGroupName,
     #[snafu(display("a transactional id has 1 to {} bytes", crate::MAX_NAME_BYTES))]
@@ -52,7 +60,10 @@ impl Error {
             Self::Compaction { source } => source.kind(),
             Self::UnknownTopicId { .. } | Self::UnknownPartition { .. } => ErrorKind::NotFound,
             Self::Group { source } => source.kind(),
-            Self::CoordinatorUnavailable => ErrorKind::Temporary,
+            Self::CoordinatorUnavailable | Self::NotCoordinator | Self::NotLeader | Self::NoCompactor => {
+                ErrorKind::Temporary
+            }
+            Self::Forwarded { kind, .. } => *kind,
             Self::Subscribed { .. } => ErrorKind::Conflict,
             Self::ReadOnly { .. }
             | Self::InvalidView { .. }

@@ -1,6 +1,7 @@
 //! What both front ends call: administration, appends, coordinators, and reads through views.
 
 mod admin;
+mod cluster;
 mod error;
 mod fetch;
 pub mod group;
@@ -17,6 +18,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use admin::{ConfigChange, ConfigEdit};
+pub use cluster::Routes;
 pub use error::{Error, Result};
 pub use fetch::{Fetch, Fetched, OffsetQuery, PartitionFetch, PartitionRecords};
 pub use groups::{NewOffset, OffsetCommit};
@@ -26,7 +28,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, DropGuard};
 pub use topics::{TopicSpec, TopicStatus, is_internal};
 use wings_compaction::Compactor;
-use wings_metadata::{Catalog, DEFAULT_NAME, Metadata, Namespace, TopicId};
+use wings_metadata::{Catalog, DEFAULT_NAME, Metadata, Namespace, NamespaceId, TopicId};
 use wings_query::Predicate;
 use wings_storage::{Cpu, Log};
 
@@ -51,7 +53,7 @@ pub struct Service {
     responses: Arc<Semaphore>,
     /// Compiles schemas and predicates.
     compiler: Cpu,
-    predicates: Mutex<HashMap<TopicId, Arc<Predicate>>>,
+    predicates: Mutex<HashMap<(NamespaceId, TopicId), Arc<Predicate>>>,
     groups: Arc<Groups>,
     _stop: DropGuard,
 }
@@ -73,7 +75,7 @@ impl Service {
     ) -> Arc<Self> {
         let stop = stop.child_token();
         Arc::new(Self {
-            groups: Groups::new(log.metadata().clone(), stop.clone()),
+            groups: Groups::new(log.metadata().clone(), log.cluster().clone(), stop.clone()),
             log,
             catalog,
             compactor,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use wings_compaction::CompactionOptions;
 use wings_metadata::kv::Embedded;
-use wings_metadata::{Clock, Topic};
+use wings_metadata::{BrokerInfo, Clock, Cluster, Topic};
 use wings_storage::{LogOptions, Store};
 
 use super::*;
@@ -30,15 +30,12 @@ impl Fixture {
             Metadata::open(Arc::new(Embedded::open(&folder.path().join("metadata")).unwrap()), clock)
                 .await
                 .unwrap();
-        let (session, catalog) =
-            (metadata.open_session().await.unwrap(), Arc::new(Catalog::new(metadata.clone())));
-        let store = Store::local(&folder.path().join("store")).unwrap();
-        let log = Log::new(
-            metadata,
-            store,
-            session,
-            LogOptions { tail_cache_bytes: 0, read_cache_bytes: 0, cores: 1 },
+        let (cluster, catalog) = (
+            Cluster::join(metadata.clone(), BrokerInfo::default()).await.unwrap(),
+            Arc::new(Catalog::new(metadata.clone())),
         );
+        let store = Store::local(&folder.path().join("store")).unwrap();
+        let log = Log::new(metadata, store, cluster, LogOptions { cores: 1, ..LogOptions::default() });
         let options = CompactionOptions { job_bytes: 1 << 20, key_table_bytes: 1 << 20 };
         let compactor = Compactor::start(log.clone(), catalog.clone(), options, &stop).unwrap();
         let options =

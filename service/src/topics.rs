@@ -145,9 +145,9 @@ impl Scope {
     /// The topic is gone at once, and its objects shortly after.
     pub async fn delete_topic(&self, topic: &Topic) -> Result<()> {
         self.service.catalog.delete(topic.id).await?;
-        self.service.predicates.lock().remove(&topic.id);
-        self.service.log.forget(topic.id);
         self.service.compactor.wake();
+        // The topic is gone whatever becomes of this, and housekeeping does it again.
+        let _ = self.service.forget_deleted_topics().await;
         Ok(())
     }
 
@@ -155,7 +155,7 @@ impl Scope {
     /// waits for it.
     pub async fn compact(&self, topic: &Arc<Topic>) -> Result<()> {
         let stored = topic.view.as_ref().map_or(topic, |view| &view.source);
-        Ok(self.service.compactor.compact(stored.clone()).await?)
+        self.compact_anywhere(stored).await
     }
 
     pub async fn status(&self, topic: &Topic) -> Result<TopicStatus> {

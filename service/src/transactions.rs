@@ -83,8 +83,11 @@ impl Scope {
         Ok(self.metadata().transaction(self.namespace.id, checked(id)?).await?)
     }
 
+    /// Those that this broker coordinates, since clients ask each broker and join the answers.
     pub async fn transactions(&self) -> Result<Vec<TransactionRecord>> {
-        Ok(self.metadata().transactions(self.namespace.id).await?)
+        let (mut records, members) = (self.metadata().transactions(self.namespace.id).await?, self.members());
+        records.retain(|record| members.coordinates(&record.id));
+        Ok(records)
     }
 
     /// The topics and partitions that wait for the record's markers.

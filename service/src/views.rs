@@ -39,11 +39,13 @@ impl Scope {
     /// The predicate of `topic`, if it is a view.
     pub(crate) async fn predicate(&self, topic: &Topic) -> Result<Option<Arc<Predicate>>> {
         let Some(view) = &topic.view else { return Ok(None) };
-        if let Some(predicate) = self.service.predicates.lock().get(&topic.id) {
+        if let Some(predicate) = self.service.predicates.lock().get(&(topic.namespace, topic.id)) {
             return Ok(Some(predicate.clone()));
         }
         let predicate = Arc::new(self.compile(topic.id, view).await?);
-        Ok(Some(self.service.predicates.lock().entry(topic.id).or_insert(predicate).clone()))
+        Ok(Some(
+            self.service.predicates.lock().entry((topic.namespace, topic.id)).or_insert(predicate).clone(),
+        ))
     }
 
     async fn compile(&self, id: TopicId, view: &View) -> Result<Predicate> {

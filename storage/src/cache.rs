@@ -17,6 +17,12 @@ pub(crate) trait Weigh {
     fn weight(&self) -> usize;
 }
 
+impl Weigh for bytes::Bytes {
+    fn weight(&self) -> usize {
+        self.len()
+    }
+}
+
 pub(crate) struct Cache<K, V> {
     capacity: usize,
     state: Mutex<State<K, V>>,

@@ -2,7 +2,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use snafu::Snafu;
-use uuid::Uuid;
 use wings_metadata::{ErrorKind, Refusal, Watermarks};
 
 use crate::batch::BatchError;
@@ -19,10 +18,26 @@ pub enum Error {
     #[snafu(display("cannot use the folder {}: {source}", path.display()))]
     Folder { path: PathBuf, source: std::io::Error },
     #[snafu(display(
-        "the object store belongs to cluster {found}, but the metadata to cluster {expected}: \
-         restore the metadata that goes with it, or start with an empty folder"
+        "{text:?} is not a store: give a folder, or s3://, gs:// or az:// with a bucket and a prefix"
     ))]
-    ForeignStore { found: String, expected: Uuid },
+    InvalidUrl { text: String },
+    #[snafu(display("cannot use the object store: {source}"))]
+    Unusable { source: object_store::Error },
+    #[snafu(display(
+        "the object store belongs to other metadata (cluster {cluster}): \
+         use the metadata that goes with it, or an empty folder or prefix"
+    ))]
+    ForeignStore { cluster: String },
+    #[snafu(display(
+        "the metadata belongs to another object store: give the --store that it was first used with"
+    ))]
+    WrongStore,
+    #[snafu(display("there is no backup there, or it was not finished"))]
+    NoBackup,
+    #[snafu(display("the folder or prefix to write to holds a backup or a cluster: choose an empty one"))]
+    BackupExists,
+    #[snafu(display("the object store did not take a folio within {seconds} s"))]
+    UploadTimeout { seconds: u64 },
     #[snafu(display("the object store failed: {source}"))]
     Store { source: object_store::Error },
     #[snafu(display("{object} is missing"))]
@@ -56,10 +71,15 @@ impl Error {
             Self::Schema { source } => source.kind(),
             Self::Flush { source } => source.kind(),
             Self::Batch { .. } | Self::OutOfRange { .. } => ErrorKind::Validation,
-            Self::Folder { .. } | Self::ForeignStore { .. } | Self::NewerFormat { .. } => {
-                ErrorKind::Configuration
-            }
-            Self::Store { .. } | Self::Stopped => ErrorKind::Temporary,
+            Self::Folder { .. }
+            | Self::InvalidUrl { .. }
+            | Self::Unusable { .. }
+            | Self::WrongStore
+            | Self::ForeignStore { .. }
+            | Self::NewerFormat { .. } => ErrorKind::Configuration,
+            Self::NoBackup => ErrorKind::NotFound,
+            Self::BackupExists => ErrorKind::Conflict,
+            Self::Store { .. } | Self::UploadTimeout { .. } | Self::Stopped => ErrorKind::Temporary,
             Self::Missing { .. } | Self::Damaged { .. } | Self::Parquet { .. } | Self::Arrow { .. } => {
                 ErrorKind::Internal
             }

@@ -107,7 +107,7 @@ fn place(extent: &Extent, batches: impl Iterator<Item = Batch>) -> Vec<Placed> {
     batches.map(at_next).collect()
 }
 
-pub(crate) fn name(folio: FolioId) -> String {
+pub fn name(folio: FolioId) -> String {
     format!("{}folio {}", if folio.inline { "inline " } else { "" }, folio.object)
 }
 
@@ -122,7 +122,7 @@ pub fn read_from_whole(folio: &Bytes, extent: &Extent, range: &FolioRange) -> Re
 }
 
 /// The batches of `extent`, given the bytes of its range. Every checksum is verified.
-pub(crate) fn read_range(mut bytes: Bytes, extent: &Extent, range: &FolioRange) -> Result<Vec<Placed>> {
+pub fn read_range(mut bytes: Bytes, extent: &Extent, range: &FolioRange) -> Result<Vec<Placed>> {
     let damaged = |reason: &dyn std::fmt::Display| {
         DamagedSnafu { object: name(range.folio), reason: format!("at byte {}, {reason}", range.position) }
             .build()

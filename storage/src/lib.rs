@@ -1,5 +1,6 @@
 //! Record batches, folios, segments and caches; and the log, which appends and reads through them.
 
+pub mod backup;
 pub mod batch;
 mod cache;
 mod cpu;
@@ -13,6 +14,6 @@ pub mod table;
 
 pub use cpu::Cpu;
 pub use error::{Error, Result};
-pub use log::{Append, Appended, Cursor, Filter, Found, Log, LogOptions, Pending, Source, TimeQuery};
+pub use log::{Append, Appended, Budget, Cursor, Filter, Found, Log, LogOptions, Pending, Source, TimeQuery};
 pub use rope::Rope;
-pub use store::Store;
+pub use store::{DiskCache, Store};

@@ -128,7 +128,7 @@ fn a_folder_in_use_or_without_its_metadata_is_refused() {
     wings.stop(Signal::TERM);
     std::fs::remove_dir_all(wings.data().join("metadata")).unwrap();
     let (code, message) = refusal(&wings.data(), &["--listen", "127.0.0.1:0"]);
-    assert!(code == 78 && message.contains("belongs to cluster"), "{message}");
+    assert!(code == 78 && message.contains("belongs to other metadata"), "{message}");
     assert_eq!(wings.files("folios").len(), 1);
 }
 

@@ -7,7 +7,7 @@ use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatu
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
 
 use super::metadata::cluster_id;
-use super::{APIS, Api, Call, Entry, NODE_ID};
+use super::{APIS, Api, Call, Entry};
 use crate::Result;
 use crate::connection::{Connection, Response};
 use crate::frame::Frame;
@@ -59,7 +59,7 @@ fn check(request: &ApiVersionsRequest, call: &Call) -> std::result::Result<(), R
     match (&request.cluster_id, request.node_id) {
         (None, -1) => Ok(()),
         (None, _) | (_, -1) => Err(ResponseError::InvalidRequest),
-        (Some(cluster), node) if *cluster == cluster_id(call) && node == NODE_ID.0 => Ok(()),
+        (Some(cluster), node) if *cluster == cluster_id(call) && node == call.node_id() => Ok(()),
         _ => Err(ResponseError::RebootstrapRequired),
     }
 }

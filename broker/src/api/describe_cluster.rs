@@ -3,9 +3,11 @@ use std::ops::RangeInclusive;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{ApiKey, DescribeClusterRequest, DescribeClusterResponse};
+use wings_metadata::Member;
 
 use super::metadata::{CLUSTER_OPERATIONS, authorized, cluster_id};
-use super::{Api, Call, NODE_ID};
+use super::routing::{controller, rack};
+use super::{Api, Call};
 
 const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
@@ -22,14 +24,20 @@ impl Api for DescribeClusterRequest {
                 .with_error_code(code.code())
                 .with_error_message(Some("Wings has only brokers".into()))
         };
-        let (host, port) = call.endpoint();
+        let members = call.scope().members();
+        let broker = |member: &Member| {
+            let (host, port) = call.endpoint(member);
+            DescribeClusterBroker::default()
+                .with_broker_id(member.node.into())
+                .with_host(host)
+                .with_port(port)
+                .with_rack(rack(member))
+        };
         match self.endpoint_type {
             BROKERS => DescribeClusterResponse::default()
                 .with_cluster_id(cluster_id(call))
-                .with_controller_id(NODE_ID)
-                .with_brokers(vec![
-                    DescribeClusterBroker::default().with_broker_id(NODE_ID).with_host(host).with_port(port),
-                ])
+                .with_controller_id(controller(&members))
+                .with_brokers(members.reachable().map(broker).collect())
                 .with_cluster_authorized_operations(authorized(
                     self.include_cluster_authorized_operations,
                     CLUSTER_OPERATIONS,

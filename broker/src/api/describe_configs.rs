@@ -9,7 +9,7 @@ use kafka_protocol::messages::{ApiKey, DescribeConfigsRequest, DescribeConfigsRe
 use wings_metadata::config::{self, DEFINITIONS, Definition, Domain};
 use wings_metadata::{Topic, TopicConfig};
 
-use super::{Api, Call, NODE_ID, text};
+use super::{Api, Call, text};
 use crate::codes::Failure;
 
 pub(super) const TOPIC: i8 = 2;
@@ -72,8 +72,10 @@ async fn entries(call: &Call, resource: &DescribeConfigsResource) -> Result<Vec<
             Ok(topic_entries(&call.scope().topic(name).await?.config).collect())
         }
         BROKER if name.is_empty() => Ok(Vec::new()),
-        BROKER if name.parse() == Ok(NODE_ID.0) => Ok(broker_entries(call)),
-        BROKER => Err(Failure::new(ResponseError::InvalidRequest, format!("this is broker {}", NODE_ID.0))),
+        BROKER if name.parse() == Ok(call.node_id()) => Ok(broker_entries(call)),
+        BROKER => {
+            Err(Failure::new(ResponseError::InvalidRequest, format!("this is broker {}", call.node_id())))
+        }
         _ => Err(Failure::new(ResponseError::InvalidRequest, "only topics and brokers have configs")),
     }
 }
@@ -109,7 +111,7 @@ fn broker_entries(call: &Call) -> Vec<ConfigEntry> {
             STATIC_BROKER_CONFIG,
         ),
         entry("default.replication.factor", count, "1".into(), DEFAULT_CONFIG),
-        entry("node.id", count, NODE_ID.0.to_string(), STATIC_BROKER_CONFIG),
+        entry("node.id", count, call.node_id().to_string(), STATIC_BROKER_CONFIG),
         entry("num.partitions", count, options.default_partitions.to_string(), STATIC_BROKER_CONFIG),
     ];
     let defaults = TOPIC_DEFAULTS.into_iter().filter_map(|(name, topic_name)| {

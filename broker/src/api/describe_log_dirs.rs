@@ -28,7 +28,7 @@ impl Api for DescribeLogDirsRequest {
     }
 }
 
-/// What does not exist is left out, as in Kafka.
+/// What does not exist, or is led by another broker, is left out, as in Kafka.
 async fn sizes(
     request: DescribeLogDirsRequest,
     call: &Call,
@@ -39,14 +39,17 @@ async fn sizes(
             .map(|asked| (asked.topic.to_string(), asked.partitions.into_iter().collect()))
             .collect()
     });
-    let mut topics = Vec::new();
+    let (mut topics, routes) = (Vec::new(), call.routes());
     for topic in call.scope().topics().await? {
         let indexes: Vec<i32> = match &asked {
             Some(asked) => asked.get(&topic.name).into_iter().flatten().copied().collect(),
             None => (0..topic.partitions).collect(),
         };
         let mut partitions = Vec::new();
-        for index in indexes {
+        let leads = |index: &i32| {
+            routes.leader(&topic, *index).is_some_and(|leader| leader.node == routes.members.own)
+        };
+        for index in indexes.into_iter().filter(leads) {
             match call.scope().stored_bytes(&topic, index).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 bytes => partitions.push(

@@ -8,9 +8,11 @@ use kafka_protocol::messages::describe_topic_partitions_response::{
 };
 use kafka_protocol::messages::{ApiKey, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
 use wings_metadata::Topic;
+use wings_service::Routes;
 
 use super::metadata::TOPIC_OPERATIONS;
-use super::{Api, Call, NO_LEADER_EPOCH, NODE_ID, text};
+use super::routing::Placement;
+use super::{Api, Call, NO_LEADER_EPOCH, text};
 use crate::codes::Failure;
 
 const MAX_PARTITIONS: i32 = 2000;
@@ -59,7 +61,7 @@ impl Api for DescribeTopicPartitionsRequest {
                 };
             let until = topic.partitions.min(from.saturating_add(room));
             room -= (until - from).max(0);
-            response.topics.push(describe(&topic, from..until));
+            response.topics.push(describe(&call.routes(), &topic, from..until));
             if until < topic.partitions {
                 return response.with_next_cursor(cursor(until));
             }
@@ -74,14 +76,20 @@ fn refused(name: TopicName, failure: Failure) -> DescribeTopicPartitionsResponse
         .with_error_code(Failure::of_admin(failure).code())
 }
 
-fn describe(topic: &Topic, indexes: std::ops::Range<i32>) -> DescribeTopicPartitionsResponseTopic {
+fn describe(
+    routes: &Routes<'_>,
+    topic: &Topic,
+    indexes: std::ops::Range<i32>,
+) -> DescribeTopicPartitionsResponseTopic {
     let partition = |index| {
+        let Placement { error_code, leader, replicas } = Placement::new(routes, topic, index);
         DescribeTopicPartitionsResponsePartition::default()
+            .with_error_code(error_code)
             .with_partition_index(index)
-            .with_leader_id(NODE_ID)
+            .with_leader_id(leader)
             .with_leader_epoch(NO_LEADER_EPOCH)
-            .with_replica_nodes(vec![NODE_ID])
-            .with_isr_nodes(vec![NODE_ID])
+            .with_replica_nodes(replicas.clone())
+            .with_isr_nodes(replicas)
             .with_eligible_leader_replicas(Some(Vec::new()))
             .with_last_known_elr(Some(Vec::new()))
     };

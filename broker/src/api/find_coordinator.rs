@@ -3,8 +3,9 @@ use std::ops::RangeInclusive;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{ApiKey, FindCoordinatorRequest, FindCoordinatorResponse};
+use kafka_protocol::protocol::StrBytes;
 
-use super::{Api, Call, NODE_ID};
+use super::{Api, Call};
 use crate::codes::Failure;
 
 const GROUP: i8 = 0;
@@ -25,20 +26,28 @@ impl Api for FindCoordinatorRequest {
                 "only groups and transactions have coordinators",
             )),
         };
-        let (host, port) = call.endpoint();
-        let coordinator = match found {
-            Ok(()) => Coordinator::default().with_node_id(NODE_ID).with_host(host).with_port(port),
-            Err(failure) => Coordinator::default()
-                .with_node_id((-1).into())
-                .with_port(-1)
-                .with_error_code(failure.code())
-                .with_error_message(failure.message()),
+        let members = call.scope().members();
+        let find = |key: StrBytes| {
+            let member = found.clone().and_then(|()| {
+                Ok(members.coordinator(&key).ok_or(ResponseError::CoordinatorNotAvailable)?)
+            });
+            let coordinator = Coordinator::default().with_key(key);
+            match member.map(|member| (member.node, call.endpoint(member))) {
+                Ok((node, (host, port))) => {
+                    coordinator.with_node_id(node.into()).with_host(host).with_port(port)
+                }
+                Err(failure) => coordinator
+                    .with_node_id((-1).into())
+                    .with_port(-1)
+                    .with_error_code(failure.code())
+                    .with_error_message(failure.message()),
+            }
         };
         if call.version >= 4 {
-            let coordinators = self.coordinator_keys.into_iter().map(|key| coordinator.clone().with_key(key));
-            return FindCoordinatorResponse::default().with_coordinators(coordinators.collect());
+            return FindCoordinatorResponse::default()
+                .with_coordinators(self.coordinator_keys.into_iter().map(find).collect());
         }
-        let Coordinator { node_id, host, port, error_code, error_message, .. } = coordinator;
+        let Coordinator { node_id, host, port, error_code, error_message, .. } = find(self.key);
         FindCoordinatorResponse::default()
             .with_node_id(node_id)
             .with_host(host)

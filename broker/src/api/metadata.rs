@@ -11,9 +11,11 @@ use kafka_protocol::messages::metadata_response::{
 };
 use kafka_protocol::messages::{ApiKey, MetadataRequest, MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
-use wings_metadata::Topic;
+use wings_metadata::{Member, Topic};
+use wings_service::Routes;
 
-use super::{Api, Call, NO_LEADER_EPOCH, NODE_ID, text};
+use super::routing::{Placement, controller, rack};
+use super::{Api, Call, NO_LEADER_EPOCH, text};
 use crate::codes::Failure;
 
 /// Bit sets of every ACL operation that applies to a group, a topic and a cluster.
@@ -37,7 +39,9 @@ impl Api for MetadataRequest {
 
     async fn handle(self, call: &Call) -> Self::Response {
         let operations = authorized(self.include_topic_authorized_operations, TOPIC_OPERATIONS);
-        let described = |topic: Arc<Topic>| describe(&topic).with_topic_authorized_operations(operations);
+        let routes = call.routes();
+        let described =
+            |topic: Arc<Topic>| describe(&routes, &topic).with_topic_authorized_operations(operations);
         let mut topics = Vec::new();
         let mut response = MetadataResponse::default();
         // Version 0 has no null array, and asks for all topics with an empty one.
@@ -56,18 +60,28 @@ impl Api for MetadataRequest {
                 Err(error) => response.error_code = Failure::from(error).code(),
             },
         }
-        let (host, port) = call.endpoint();
+        let broker = |member: &Member| {
+            let (host, port) = call.endpoint(member);
+            MetadataResponseBroker::default()
+                .with_node_id(member.node.into())
+                .with_host(host)
+                .with_port(port)
+                .with_rack(rack(member))
+        };
         response
-            .with_brokers(vec![
-                MetadataResponseBroker::default().with_node_id(NODE_ID).with_host(host).with_port(port),
-            ])
+            .with_brokers(routes.members.reachable().map(broker).collect())
             .with_cluster_id(Some(cluster_id(call)))
-            .with_controller_id(NODE_ID)
+            .with_controller_id(controller(&routes.members))
             .with_topics(topics)
             .with_cluster_authorized_operations(authorized(
                 self.include_cluster_authorized_operations,
                 CLUSTER_OPERATIONS,
             ))
+    }
+
+    /// A consumer with a pattern would take an empty list to mean that its topics are gone.
+    fn would_mislead(response: &Self::Response) -> bool {
+        response.error_code != 0
     }
 }
 
@@ -91,14 +105,16 @@ fn missing(asked: MetadataRequestTopic, failure: &Failure) -> MetadataResponseTo
         .with_topic_id(asked.topic_id)
 }
 
-fn describe(topic: &Topic) -> MetadataResponseTopic {
+fn describe(routes: &Routes<'_>, topic: &Topic) -> MetadataResponseTopic {
     let partition = |index| {
+        let Placement { error_code, leader, replicas } = Placement::new(routes, topic, index);
         MetadataResponsePartition::default()
+            .with_error_code(error_code)
             .with_partition_index(index)
-            .with_leader_id(NODE_ID)
+            .with_leader_id(leader)
             .with_leader_epoch(NO_LEADER_EPOCH)
-            .with_replica_nodes(vec![NODE_ID])
-            .with_isr_nodes(vec![NODE_ID])
+            .with_replica_nodes(replicas.clone())
+            .with_isr_nodes(replicas)
     };
     MetadataResponseTopic::default()
         .with_name(Some(TopicName(text(&topic.name))))

@@ -35,6 +35,7 @@ mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+mod routing;
 mod sync_group;
 mod txn_offset_commit;
 
@@ -58,11 +59,9 @@ use wings_storage::Rope;
 use crate::Result;
 use crate::codes::Failure;
 use crate::connection::{Connection, Reply, Response};
-use crate::error::{EncodeSnafu, UnsupportedSnafu, malformed};
+use crate::error::{EncodeSnafu, UnanswerableSnafu, UnsupportedSnafu, malformed};
 use crate::frame::Frame;
 
-/// The id under which a single node knows itself.
-const NODE_ID: BrokerId = BrokerId(1);
 /// No epoch at all lets clients follow any change of broker.
 const NO_LEADER_EPOCH: i32 = -1;
 const DEFAULT_MAX_BYTES: usize = 4 << 20;
@@ -115,6 +114,11 @@ trait Api: Decodable + Send + 'static {
     type Response: Encodable;
 
     fn handle(self, call: &Call) -> impl Future<Output = Self::Response> + Send;
+
+    /// Whether some clients would not see that the request failed, so that they must be hung up on.
+    fn would_mislead(_: &Self::Response) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Entry {
@@ -128,7 +132,12 @@ pub(crate) struct Entry {
 const fn entry<R: Api>() -> Entry {
     fn start<R: Api>(call: Call, mut body: Bytes) -> Result<Reply> {
         let request = R::decode(&mut body, call.version).map_err(malformed)?;
-        Ok(async move { call.respond(&request.handle(&call).await) }.boxed())
+        Ok(async move {
+            let response = request.handle(&call).await;
+            ensure!(!R::would_mislead(&response), UnanswerableSnafu);
+            call.respond(&response)
+        }
+        .boxed())
     }
     Entry { key: R::KEY, versions: R::VERSIONS, max_bytes: R::MAX_BYTES, start: start::<R> }
 }
@@ -187,12 +196,6 @@ impl Call {
 
     fn scope(&self) -> &Scope {
         &self.connection.scope
-    }
-
-    /// The host and port at which this client reaches the broker.
-    fn endpoint(&self) -> (StrBytes, i32) {
-        let address = &self.connection.advertised;
-        (address.host.clone().into(), address.port.into())
     }
 
     /// Where a group's member connects from, as Kafka's tools show it.

@@ -21,7 +21,7 @@ fn segment(f: &Fixture, base_offset: i64, end_offset: i64) -> SegmentEntry {
 }
 
 async fn condemned(f: &Fixture) -> Vec<ObjectId> {
-    f.metadata.condemned(0).await.unwrap().iter().map(|(_, object)| object.id()).collect()
+    f.metadata.condemned(0).await.unwrap().unwrap().iter().map(|(_, object)| object.id()).collect()
 }
 
 async fn produced(f: &Fixture) -> Vec<FolioEntry> {
@@ -91,7 +91,7 @@ async fn creating_a_topic_survives_an_unknown_outcome() {
 #[tokio::test]
 async fn a_closed_session_cannot_commit() {
     let mut f = Fixture::new(1).await;
-    f.metadata.close_session(f.session.id()).await.unwrap();
+    f.cluster.leave().await.unwrap();
     let (folio, batch) = (f.new_folio(), f.batch(None));
     assert!(matches!(f.lane.commit_folio(&folio, 0, &[batch]).await, Err(Error::SessionClosed)));
 }
@@ -141,11 +141,11 @@ async fn the_sweep_spares_what_is_named_or_may_still_be() {
     let mut f = Fixture::new(1).await;
     f.commit(vec![f.batch(None)]).await;
     let (named, stray) = (produced(&f).await[0].folio.object, f.session.new_object());
-    let foreign = ObjectId { session: 99, ..stray };
+    let foreign = ObjectId { session: u64::MAX, ..stray };
     let found = [named, stray, foreign].map(|object| Object::Folio { namespace: f.namespace, object });
     assert_eq!(f.metadata.sweep(&found).await.unwrap(), 0);
 
-    f.metadata.close_session(f.session.id()).await.unwrap();
+    f.cluster.leave().await.unwrap();
     f.metadata.sweep(&found).await.unwrap();
     assert_eq!(condemned(&f).await, [stray]);
 }

@@ -79,11 +79,36 @@ async fn sizes_past_the_limits_are_refused(engine: Arc<dyn Engine>) {
     {
         let txn = engine.begin().unwrap();
         (0..count).for_each(|index| txn.set(vec![index; key], vec![0; value].into()));
-        assert!(matches!(txn.commit().await, Err(Error::TooLarge { limit: hit, .. }) if hit == limit));
+        assert!(matches!(txn.commit().await, Err(Error::TooLarge { limit: hit }) if hit == limit));
     }
 }
 
-macro_rules! on_embedded {
+async fn appended_keys_follow_the_order_of_commits(engine: Arc<dyn Engine>) {
+    let transactions = ["second", "first"].map(|value| {
+        let txn = engine.begin().unwrap();
+        txn.append("log".into(), value.into());
+        txn
+    });
+    for txn in transactions.iter().rev() {
+        txn.commit().await.unwrap();
+    }
+    let entries = engine.begin().unwrap().range(range("log", "loh"), 9, Order::Ascending).await.unwrap();
+    assert_eq!(
+        entries.iter().map(|(key, value)| (key.len(), &value[..])).collect::<Vec<_>>(),
+        [(13, &b"first"[..]), (13, b"second")]
+    );
+}
+
+async fn a_long_range_is_read_whole(engine: Arc<dyn Engine>) {
+    let txn = engine.begin().unwrap();
+    (0..5000_u16).for_each(|number| txn.set([b"k", &number.to_be_bytes()[..]].concat(), vec![0; 300].into()));
+    txn.commit().await.unwrap();
+    for (limit, expected) in [(usize::MAX, 5000), (4999, 4999)] {
+        assert_eq!(keys(&*engine.begin().unwrap(), limit, Order::Descending).await.len(), expected);
+    }
+}
+
+macro_rules! on_each_engine {
     ($($name:ident),*) => {
         mod on_embedded {$(
             #[tokio::test]
@@ -92,15 +117,28 @@ macro_rules! on_embedded {
                 super::$name(std::sync::Arc::new(super::Embedded::open(folder.path()).unwrap())).await;
             }
         )*}
+
+        mod on_foundationdb {$(
+            #[tokio::test]
+            #[cfg_attr(not(feature = "foundationdb"), ignore = "needs --features foundationdb and FDB_CLUSTER_FILE")]
+            async fn $name() {
+                let folder = tempfile::tempdir().unwrap();
+                let engine = crate::testing::engine(folder.path());
+                assert!(engine.is_shared(), "not run: set FDB_CLUSTER_FILE");
+                super::$name(engine).await;
+            }
+        )*}
     };
 }
 
-on_embedded!(
+on_each_engine!(
     reads_see_a_snapshot_and_own_writes,
     a_commit_conflicts_only_with_writes_to_what_it_read,
     concurrent_increments_are_serializable,
     a_watch_fires_when_the_value_differs,
-    sizes_past_the_limits_are_refused
+    sizes_past_the_limits_are_refused,
+    appended_keys_follow_the_order_of_commits,
+    a_long_range_is_read_whole
 );
 
 #[tokio::test(start_paused = true)]

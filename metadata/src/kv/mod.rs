@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod conformance;
 mod embedded;
+#[cfg(feature = "foundationdb")]
+mod foundation;
 
 use std::fmt;
 use std::ops::Range;
@@ -11,6 +13,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use embedded::Embedded;
+#[cfg(feature = "foundationdb")]
+pub use foundation::FoundationDb;
 
 use crate::Result;
 
@@ -57,6 +61,9 @@ pub enum Order {
 /// An ordered key-value store with serializable transactions.
 #[async_trait]
 pub trait Engine: Send + Sync {
+    /// Whether other brokers may be using the store too.
+    fn is_shared(&self) -> bool;
+
     /// Starts a transaction that sees every commit that has returned.
     fn begin(&self) -> Result<Box<dyn Transaction>>;
 
@@ -74,6 +81,10 @@ pub trait Transaction: Send + Sync {
     async fn range(&self, range: KeyRange, limit: usize, order: Order) -> Result<Vec<(Bytes, Bytes)>>;
 
     fn set(&self, key: Key, value: Bytes);
+
+    /// Sets the key made of `prefix` and ten bytes that put it after those of all earlier commits. It
+    /// conflicts with nothing, cannot be read back in this transaction, and may be done once in each.
+    fn append(&self, prefix: Key, value: Bytes);
 
     fn clear(&self, key: Key);
 

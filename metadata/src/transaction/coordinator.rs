@@ -3,7 +3,7 @@
 use super::TransactionState::{CompleteAbort, CompleteCommit, Empty, Ongoing, PrepareAbort, PrepareCommit};
 use super::{ProducerEpoch, TransactionRecord, markers};
 use crate::txn::Txn;
-use crate::{Heads, Lane, NamespaceId, Refusal, Result, producer};
+use crate::{Event, Heads, Lane, NamespaceId, Refusal, Result, producer};
 
 /// A producer is never given a later epoch, so that a marker can still fence it.
 const LAST_EPOCH: i16 = i16::MAX - 1;
@@ -37,7 +37,7 @@ impl Lane {
         id: &str,
         operation: Operation,
     ) -> Result<Progress> {
-        self.commit(|txn| async move {
+        self.commit(None, |txn| async move {
             let mut progress = Progress::default();
             let Some(mut record) = TransactionRecord::load(&txn, namespace, id).await? else {
                 return create(&txn, namespace, id, operation)
@@ -51,6 +51,7 @@ impl Lane {
                 record.state = if record.state == PrepareCommit { CompleteCommit } else { CompleteAbort };
             }
             record.store(&txn, namespace);
+            txn.announce(|| Event::Appended { namespace, heads: progress.heads.clone(), inline_bytes: 0 });
             Ok(Progress {
                 unfinished: !applied || record.state.is_ending(),
                 producer: Some(record.producer),

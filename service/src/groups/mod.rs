@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use wings_metadata::{GroupEntry, GroupFence};
 
 use self::runtime::Turn;
-use crate::error::InvalidGroupNameSnafu;
+use crate::error::{InvalidGroupNameSnafu, NotCoordinatorSnafu};
 use crate::group::{
     self, ClassicDescription, ConsumerDescription, ConsumerHeartbeatRequest, ConsumerHeartbeatResponse,
     Identity, JoinRequest, JoinResponse, Reply, SyncRequest, SyncResponse, Topics,
@@ -66,8 +66,11 @@ impl Scope {
         self.as_member(name, heartbeat).await
     }
 
+    /// Those that this broker coordinates, since clients ask each broker and join the answers.
     pub async fn groups(&self) -> Result<Vec<GroupEntry>> {
-        Ok(self.metadata().groups(self.namespace.id).await?)
+        let (mut groups, members) = (self.metadata().groups(self.namespace.id).await?, self.members());
+        groups.retain(|group| members.coordinates(&group.name));
+        Ok(groups)
     }
 
     pub async fn describe_classic_group(&self, name: &str) -> Result<ClassicDescription> {
@@ -101,6 +104,7 @@ impl Scope {
         apply: impl FnOnce(&mut Turn) -> group::Result<T> + Send + 'static,
     ) -> Result<(T, Option<GroupFence>)> {
         ensure!(name.len() <= MAX_NAME_BYTES, InvalidGroupNameSnafu);
+        ensure!(self.members().coordinates(name), NotCoordinatorSnafu);
         let (outcome, fence) = self.service.groups.turn(self.namespace.id, name, apply).await?;
         Ok((outcome?, fence))
     }

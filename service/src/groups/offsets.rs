@@ -78,7 +78,7 @@ impl Scope {
             let fence = fence.ok_or(Error::CoordinatorUnavailable)?;
             Ok(self.metadata().commit_offsets(self.namespace.id, fence, &offsets, transaction).await?)
         };
-        until_unchanged(commit).await
+        self.until_unchanged(name, commit).await
     }
 
     /// A group's offsets for these partitions of topics and views, or for all. A KIP-848 `member` gives
@@ -89,10 +89,13 @@ impl Scope {
         member: (Option<String>, i32),
         partitions: Option<&[PartitionId]>,
     ) -> Result<GroupOffsets> {
-        match self.turn(name, move |turn| turn.group.validate_fetch(member.0.as_deref(), member.1)).await? {
-            ((), Some(fence)) => Ok(self.metadata().offsets(fence.id, partitions).await?),
-            ((), None) => Ok(GroupOffsets::default()),
+        let ((), mut fence) =
+            self.turn(name, move |turn| turn.group.validate_fetch(member.0.as_deref(), member.1)).await?;
+        if self.metadata().is_shared() {
+            fence = self.metadata().group_fence(self.namespace.id, name).await?;
         }
+        let Some(fence) = fence else { return Ok(GroupOffsets::default()) };
+        Ok(self.metadata().offsets(fence.id, partitions).await?)
     }
 
     /// Deletes the offsets of partitions that the group does not read, with an outcome for each.
@@ -120,7 +123,28 @@ impl Scope {
             self.metadata().delete_offsets(fence, &offsets).await?;
             Ok(checked.into_iter().map(|outcome| outcome.map(drop)).collect())
         };
-        until_unchanged(delete).await
+        self.until_unchanged(name, delete).await
+    }
+
+    async fn until_unchanged<T, F: Future<Output = Result<T>>>(
+        &self,
+        name: &str,
+        attempt: impl Fn() -> F,
+    ) -> Result<T> {
+        let doubt = |turn: &mut Turn| {
+            turn.in_doubt = true;
+            Ok(())
+        };
+        for _ in 0..MAX_ATTEMPTS {
+            match attempt().await {
+                // Another broker may be the one that changed it.
+                Err(Error::Metadata { source: wings_metadata::Error::GroupChanged }) => {
+                    self.turn(name, doubt).await?
+                }
+                outcome => return outcome,
+            };
+        }
+        Err(Error::CoordinatorUnavailable)
     }
 
     /// Drops the offsets that no member has used for a week, and then the group if nothing is left of it.
@@ -164,14 +188,4 @@ fn is_read(subscribed: &Subscribed, topic: &Topic) -> bool {
         Subscribed::Topics(names) => names.contains(&topic.name),
         Subscribed::All | Subscribed::Opaque => true,
     }
-}
-
-async fn until_unchanged<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    for _ in 0..MAX_ATTEMPTS {
-        match attempt().await {
-            Err(Error::Metadata { source: wings_metadata::Error::GroupChanged }) => {}
-            outcome => return outcome,
-        }
-    }
-    Err(Error::CoordinatorUnavailable)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
-use wings_metadata::{GroupFence, GroupSummary, Metadata, NamespaceId};
+use wings_metadata::{Cluster, GroupFence, GroupSummary, Metadata, NamespaceId};
 
 use crate::group::{Group, Reply, Settings, Summary, Ticket, Topics};
 use crate::{Error, Result};
@@ -28,6 +28,8 @@ pub(super) struct Turn {
     pub now_ms: i64,
     /// Set to delete the group; to true, only if it has no offsets.
     pub delete: Option<bool>,
+    /// Set to have the group loaded again if another broker has stored it.
+    pub in_doubt: bool,
     topics: Arc<Topics>,
     tickets: HashMap<Ticket, oneshot::Sender<Reply>>,
     last_ticket: u64,
@@ -53,6 +55,7 @@ impl Turn {
 
 pub(crate) struct Groups {
     metadata: Metadata,
+    cluster: Arc<Cluster>,
     tasks: Mutex<HashMap<Key, mpsc::UnboundedSender<Step>>>,
     /// The last snapshot of each namespace's topics.
     pub(super) topics: Mutex<HashMap<NamespaceId, Arc<Topics>>>,
@@ -60,8 +63,8 @@ pub(crate) struct Groups {
 }
 
 impl Groups {
-    pub fn new(metadata: Metadata, stop: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { metadata, tasks: Mutex::default(), topics: Mutex::default(), stop })
+    pub fn new(metadata: Metadata, cluster: Arc<Cluster>, stop: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { metadata, cluster, tasks: Mutex::default(), topics: Mutex::default(), stop })
     }
 
     /// Runs `apply` on the group. Returns its result, and the state that was then stored, if any.
@@ -119,15 +122,25 @@ impl Task {
     /// Serves the group from its stored state. Returns true once it has retired, false to load again.
     async fn serve(&mut self) -> Result<bool> {
         let metadata = self.groups.metadata.clone();
+        let mut members = self.groups.cluster.subscribe();
+        if !members.borrow().coordinates(&self.key.1) {
+            while self.inbox.try_recv().is_ok() {}
+            return Ok(self.retire());
+        }
         let mut turn = self.load().await?;
         loop {
             let deadline_ms = turn.group.next_deadline();
             let idle_ms = if turn.group.exists() { IDLE_MS } else { 0 };
             let wait_ms = deadline_ms.map_or(idle_ms, |at_ms| (at_ms - metadata.now_ms()).max(0));
-            let first = tokio::time::timeout(Duration::from_millis(wait_ms as u64), self.inbox.recv())
-                .await
-                .ok()
-                .flatten();
+            let first = tokio::select! {
+                biased;
+                Ok(()) = members.changed() => {
+                    let is_ours = members.borrow().coordinates(&self.key.1);
+                    if is_ours && self.is_current(&turn).await? { continue } else { return Ok(false) }
+                }
+                step = self.inbox.recv() => step,
+                () = tokio::time::sleep(Duration::from_millis(wait_ms as u64)) => None,
+            };
             if first.is_none() && deadline_ms.is_none() && self.retire() {
                 return Ok(true);
             }
@@ -154,10 +167,17 @@ impl Task {
                     let _ = waiter.send(reply);
                 }
             }
-            if turn.delete.is_some() {
+            if turn.delete.is_some()
+                || (std::mem::take(&mut turn.in_doubt) && !self.is_current(&turn).await?)
+            {
                 return Ok(false);
             }
         }
+    }
+
+    fn is_current(&self, turn: &Turn) -> impl Future<Output = Result<bool>> + use<'_> {
+        let fence = turn.fence;
+        async move { Ok(self.groups.metadata.group_fence(self.key.0, &self.key.1).await? == fence) }
     }
 
     async fn load(&self) -> Result<Turn> {
@@ -170,6 +190,7 @@ impl Task {
             group,
             now_ms,
             delete: None,
+            in_doubt: false,
             topics: Arc::default(),
             tickets: HashMap::new(),
             last_ticket: 0,

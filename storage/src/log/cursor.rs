@@ -1,4 +1,6 @@
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wings_metadata::{AbortedTransaction, Marker, PartitionId, Topic, Watermarks};
 
@@ -8,6 +10,23 @@ use crate::batch::{self, Placed};
 
 /// No real producer gets this id.
 const FILLER: Marker = Marker { producer_id: i64::MAX, epoch: 0, commit: true };
+
+/// The bytes that all of a fetch's partitions share. Its first batch is taken whatever its size.
+#[derive(Default)]
+pub struct Budget {
+    used: AtomicUsize,
+    limit: AtomicUsize,
+}
+
+impl Budget {
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn set_limit(&self, bytes: usize) {
+        self.limit.store(bytes, Relaxed);
+    }
+}
 
 /// One partition's part of a fetch. Each [`crate::Log::read`] adds to it.
 pub struct Cursor {
@@ -21,8 +40,7 @@ pub struct Cursor {
     covered: i64,
     records: Rope,
     max_bytes: usize,
-    /// Whether a first batch is taken whatever its size.
-    oversize: bool,
+    budget: Arc<Budget>,
     full: bool,
     pub(super) marks: Watermarks,
     pub(super) aborted: Vec<AbortedTransaction>,
@@ -34,6 +52,7 @@ impl Cursor {
         topic: Arc<Topic>,
         partition: PartitionId,
         offset: i64,
+        (max_bytes, budget): (usize, Arc<Budget>),
         committed_only: bool,
         filter: Option<Arc<dyn Filter>>,
     ) -> Self {
@@ -45,17 +64,12 @@ impl Cursor {
             offset,
             covered: offset,
             records: Rope::default(),
-            max_bytes: 0,
-            oversize: false,
+            max_bytes,
+            budget,
             full: false,
             marks: Watermarks::default(),
             aborted: Vec::new(),
         }
-    }
-
-    /// Sets the size that the records may reach. With `oversize`, a first batch may exceed it.
-    pub fn limit(&mut self, max_bytes: usize, oversize: bool) {
-        (self.max_bytes, self.oversize) = (max_bytes, oversize);
     }
 
     pub fn size(&self) -> usize {
@@ -88,12 +102,13 @@ impl Cursor {
     }
 
     pub(super) fn room(&self) -> usize {
-        self.max_bytes.saturating_sub(self.size())
+        let shared = self.budget.limit.load(Relaxed).saturating_sub(self.budget.used());
+        self.max_bytes.saturating_sub(self.size()).min(shared)
     }
 
     /// Whether not even a first batch would be taken.
     pub(super) fn has_no_room(&self) -> bool {
-        self.room() == 0 && !(self.oversize && self.records.is_empty())
+        self.room() == 0 && self.budget.used() > 0
     }
 
     pub(super) fn set_full(&mut self) {
@@ -107,9 +122,10 @@ impl Cursor {
             if placed.base_offset >= end_offset {
                 break;
             }
-            if placed.batch.size() > self.room() && !(self.oversize && self.records.is_empty()) {
+            if placed.batch.size() > self.room() && self.budget.used() > 0 {
                 return self.set_full();
             }
+            self.budget.used.fetch_add(placed.batch.size(), Relaxed);
             placed.write_to(&mut self.records);
             (self.offset, self.covered) = (placed.end_offset(), placed.end_offset());
         }

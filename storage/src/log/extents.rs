@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use futures::{StreamExt, TryStreamExt};
+use bytes::Bytes;
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use snafu::OptionExt;
 use tokio::time::Instant;
 use wings_metadata::{
@@ -14,6 +15,7 @@ use super::{Cursor, Filter, Log};
 use crate::batch::{self, Placed};
 use crate::cache::Weigh;
 use crate::error::MissingSnafu;
+use crate::store::{BLOCK_BYTES, block_range, from_blocks};
 use crate::table::{RowsBuilder, rebuild};
 use crate::{Result, folio};
 
@@ -50,26 +52,32 @@ impl Log {
         }
     }
 
-    /// An extent's batches, from where they are stored and past every cache.
-    pub async fn load_batches(
+    /// A small extent of a remote folio is read with its neighbours, which other partitions will want.
+    async fn load_batches(
         &self,
         namespace: NamespaceId,
         extent: &Extent,
         range: &FolioRange,
     ) -> Result<Vec<Placed>> {
-        if range.folio.inline {
-            let bytes = self.metadata.inline_folio(range.folio.object).await?;
-            let bytes = bytes.with_context(|| MissingSnafu { object: folio::name(range.folio) })?;
+        let (folio, bytes) = (range.folio, range.bytes());
+        let object = &Object::Folio { namespace, object: folio.object };
+        let read = |bytes| async move { Ok(self.reads.get_ranges(object, &[bytes]).await?.remove(0)) };
+        let load_block = |index| async move {
+            if !folio.inline {
+                return read(block_range(index)).await;
+            }
+            let bytes = self.metadata.inline_folio(folio.object).await?;
             // The value may be part of a larger block of the metadata engine's, which a cache must not pin.
-            let own = bytes
-                .get(..(range.position + range.len) as usize)
-                .and_then(|head| head.get(range.position as usize..));
-            return folio::read_range(bytes::Bytes::copy_from_slice(own.unwrap_or_default()), extent, range);
-        }
-        let object = Object::Folio { namespace, object: range.folio.object };
-        let bytes = u64::from(range.position)..u64::from(range.position + range.len);
+            Ok(Bytes::copy_from_slice(&bytes.with_context(|| MissingSnafu { object: folio::name(folio) })?))
+        };
+        let block = |index| {
+            self.block_cache
+                .get_or_load((folio.object, index), load_block(index))
+                .map_ok(Arc::unwrap_or_clone)
+        };
+        let by_blocks = folio.inline || (!self.store.is_local() && u64::from(range.len) < BLOCK_BYTES);
         folio::read_range(
-            self.store.get_ranges(&object, std::slice::from_ref(&bytes)).await?.remove(0),
+            if by_blocks { from_blocks(&bytes, block).await? } else { read(bytes).await? },
             extent,
             range,
         )

@@ -1,14 +1,18 @@
 //! One folio's way from waiting batches to acknowledgements.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use wings_metadata::{BatchInfo, FolioCommit, FolioId, Lane, NamespaceId, Object, PartitionId, Verdict};
 
 use super::writer::{Failures, Waiting};
 use super::{Appended, Log};
+use crate::Error;
 use crate::folio::{Contents, FolioBuilder};
-use crate::{Error, Result};
+
+/// Under the 30 s for which most clients wait, so that they hear a definite answer.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) struct Flush {
     folio: FolioCommit,
@@ -30,7 +34,7 @@ pub(super) struct Flushed {
 impl Flush {
     pub fn new(log: &Log, namespace: NamespaceId, mut batches: Vec<Waiting>, inline: bool) -> Self {
         batches.sort_by_key(|batch| batch.partition);
-        let id = FolioId { object: log.session.new_object(), inline };
+        let id = FolioId { object: log.session().new_object(), inline };
         let (mut builder, mut infos) = (FolioBuilder::new(id), Vec::with_capacity(batches.len()));
         for section in batches.chunk_by(|a, b| a.partition == b.partition) {
             let mut position =
@@ -49,9 +53,20 @@ impl Flush {
         Self { folio, pieces, contents, batches, upload_error: None }
     }
 
+    /// The arrival number of its latest batch.
+    pub fn last_arrival(&self) -> u64 {
+        self.batches.iter().map(|(_, batch)| batch.arrival).max().unwrap_or(0)
+    }
+
     pub async fn upload(mut self, log: Arc<Log>) -> Self {
         let object = Object::Folio { namespace: self.folio.namespace, object: self.folio.folio.object };
-        if let Err(error) = log.upload(&object, std::mem::take(&mut self.pieces)).await {
+        let uploaded =
+            tokio::time::timeout(UPLOAD_TIMEOUT, log.store.put(&object, std::mem::take(&mut self.pieces)))
+                .await;
+        if let Err(error) =
+            uploaded.unwrap_or(Err(Error::UploadTimeout { seconds: UPLOAD_TIMEOUT.as_secs() }))
+        {
+            log.abandon(object);
             tracing::warn!(%error, "cannot upload a folio");
             self.upload_error = Some(Arc::new(error));
         }
@@ -76,7 +91,10 @@ impl Flush {
         for slice in 0.. {
             let step;
             (step, rest) = rest.split_at(BatchInfo::slice_len(rest));
-            match lane.commit_folio(&folio, slice, step).await {
+            let turn = log.turns(folio.namespace).read_owned().await;
+            let outcome = lane.commit_folio(&folio, slice, step).await;
+            drop(turn);
+            match outcome {
                 Ok(committed) => {
                     log.publish(&committed.heads);
                     committed
@@ -87,7 +105,10 @@ impl Flush {
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot commit a folio");
-                    let error = Arc::new(error.into());
+                    let error = Arc::new(Error::from(error));
+                    if !folio.folio.inline && !error.is_unknown_outcome() {
+                        log.abandon(Object::Folio { namespace: folio.namespace, object: folio.folio.object });
+                    }
                     return waiting.for_each(|batch| fail(batch, &error, failures));
                 }
             }
@@ -98,18 +119,6 @@ impl Flush {
         if folio.folio.inline {
             log.inline.set_held(folio.namespace, |held| held + folio.bytes as usize);
         }
-    }
-}
-
-impl Log {
-    /// Puts a new object in the store. If that fails, whatever arrives of it is deleted later.
-    pub async fn upload(&self, object: &Object, pieces: Vec<Bytes>) -> Result<()> {
-        let outcome = self.store.put(object, pieces).await;
-        if outcome.is_err() {
-            // Should this fail too, the sweep finds the object once the session has ended.
-            let _ = self.metadata.abandon(*object).await;
-        }
-        outcome
     }
 }
 

@@ -57,12 +57,13 @@ impl InlineBudget {
         granted
     }
 
-    pub fn set_held(&self, namespace: NamespaceId, update: impl FnOnce(usize) -> usize) {
+    /// Returns what the namespace held before and after.
+    pub fn set_held(&self, namespace: NamespaceId, update: impl FnOnce(usize) -> usize) -> (usize, usize) {
         let state = &mut *self.state.lock();
         let held = state.held.entry(namespace).or_default();
-        state.total_held -= *held;
-        *held = update(*held);
-        state.total_held += *held;
+        let before = std::mem::replace(held, update(*held));
+        state.total_held = state.total_held - before + *held;
+        (before, *held)
     }
 }
 

@@ -12,6 +12,7 @@ mod tails;
 mod tests;
 mod time;
 mod transactions;
+mod upload;
 mod writer;
 
 use std::collections::HashMap;
@@ -21,15 +22,16 @@ pub use append::{Append, Appended, Pending, Source};
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use async_trait::async_trait;
-pub use cursor::Cursor;
+use bytes::Bytes;
+pub use cursor::{Budget, Cursor};
 use parking_lot::{Mutex, RwLock};
 pub use time::{Found, TimeQuery};
-use tokio::sync::{Notify, OwnedMutexGuard, Semaphore, mpsc};
+use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wings_metadata::{
-    FolioId, FolioRange, Heads, Lane, Metadata, NamespaceId, ObjectId, PartitionId, Refusal, Session, Topic,
-    TopicId,
+    Cluster, Event, FolioId, FolioRange, Heads, Lane, Metadata, NamespaceId, Object, ObjectId, PartitionId,
+    Refusal, Session, Topic, TopicId,
 };
 use wings_schema::Schema;
 
@@ -41,7 +43,7 @@ use crate::cache::{Cache, Weigh};
 use crate::folio::Contents;
 use crate::segment::Segment;
 use crate::table::Table;
-use crate::{Cpu, Result, Store};
+use crate::{Cpu, DiskCache, Result, Store};
 
 /// Chooses the rows that a view shows.
 #[async_trait]
@@ -56,7 +58,7 @@ pub trait Filter: Send + Sync {
     async fn matches_in(self: Arc<Self>, segment: &Segment, row_group: usize) -> Result<BooleanBuffer>;
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Default)]
 pub struct LogOptions {
     /// For folios just written.
     pub tail_cache_bytes: usize,
@@ -64,14 +66,26 @@ pub struct LogOptions {
     pub read_cache_bytes: usize,
     /// How many batches are checked, and how many reads decoded, at a time.
     pub cores: usize,
+    pub disk_cache: Option<Arc<DiskCache>>,
 }
+
+/// A namespace's lane for markers. Folios are committed under its read lock, since taking turns costs less
+/// than the conflicts between the two would.
+type Turns = Arc<tokio::sync::RwLock<Lane>>;
+
+/// How many reads go ahead of their consumers at once, on a store that is slow to answer.
+const REMOTE_READ_AHEADS: usize = 16;
 
 pub struct Log {
     metadata: Metadata,
     store: Store,
-    session: Arc<Session>,
+    /// The store as consumers read it: through the disk cache.
+    reads: Store,
+    cluster: Arc<Cluster>,
+    /// Uploads that will never be committed.
+    strays: Mutex<Vec<Object>>,
     writers: RwLock<HashMap<NamespaceId, mpsc::UnboundedSender<Vec<writer::Waiting>>>>,
-    lanes: Mutex<HashMap<NamespaceId, Arc<tokio::sync::Mutex<Lane>>>>,
+    turns: Mutex<HashMap<NamespaceId, Turns>>,
     inline: InlineBudget,
     tails: Tails,
     committed: Notify,
@@ -80,6 +94,8 @@ pub struct Log {
     read_aheads: Arc<Semaphore>,
     tail_cache: Cache<FolioId, Contents>,
     extent_cache: Cache<FolioRange, Vec<Placed>>,
+    /// By folio and block.
+    block_cache: Cache<(ObjectId, u64), Bytes>,
     rows_cache: Cache<(PartitionId, i64), DecodedRows>,
     footer_cache: Cache<ObjectId, Segment>,
     /// By segment, span and view.
@@ -98,22 +114,29 @@ impl Weigh for Table {
 }
 
 impl Log {
-    pub fn new(metadata: Metadata, store: Store, session: Arc<Session>, options: LogOptions) -> Arc<Self> {
+    pub fn new(metadata: Metadata, store: Store, cluster: Arc<Cluster>, options: LogOptions) -> Arc<Self> {
         let sixteenths = |share: usize| options.read_cache_bytes / 16 * share;
         Arc::new(Self {
             inline: InlineBudget::new(store.is_local()),
+            read_aheads: Arc::new(Semaphore::new(if store.is_local() {
+                options.cores
+            } else {
+                REMOTE_READ_AHEADS
+            })),
+            reads: store.clone().with_cache(options.disk_cache.clone()),
             metadata,
             store,
-            session,
+            cluster,
+            strays: Mutex::default(),
             writers: RwLock::default(),
-            lanes: Mutex::default(),
+            turns: Mutex::default(),
             tails: Tails::default(),
             committed: Notify::new(),
             checks: Cpu::new(options.cores),
             decodes: Cpu::new(options.cores),
-            read_aheads: Arc::new(Semaphore::new(options.cores)),
             tail_cache: Cache::new(options.tail_cache_bytes),
-            extent_cache: Cache::new(sixteenths(5)),
+            extent_cache: Cache::new(sixteenths(3)),
+            block_cache: Cache::new(sixteenths(2)),
             span_cache: Cache::new(sixteenths(5)),
             rows_cache: Cache::new(sixteenths(2)),
             footer_cache: Cache::new(sixteenths(2)),
@@ -132,16 +155,37 @@ impl Log {
         &self.store
     }
 
-    pub fn session(&self) -> &Arc<Session> {
-        &self.session
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.cluster
     }
 
-    /// The lane for all that appends to a namespace's partitions. Taking turns at it costs less than the
-    /// conflicts between folios and markers would.
-    async fn lane(&self, namespace: NamespaceId) -> OwnedMutexGuard<Lane> {
-        let new = || Arc::new(self.session.new_lane().into());
-        let lane = self.lanes.lock().entry(namespace).or_insert_with(new).clone();
-        lane.lock_owned().await
+    pub fn session(&self) -> &Arc<Session> {
+        self.cluster.session()
+    }
+
+    fn turns(&self, namespace: NamespaceId) -> Turns {
+        self.turns
+            .lock()
+            .entry(namespace)
+            .or_insert_with(|| Arc::new(self.session().new_lane().into()))
+            .clone()
+    }
+
+    /// Takes in what another broker has done.
+    pub fn hear(&self, event: &Event) {
+        match event {
+            Event::Appended { namespace, heads, inline_bytes } => {
+                self.inline.set_held(*namespace, |held| held + inline_bytes);
+                self.publish(heads);
+            }
+            Event::Deleted { partition, start } => self.tails.raise_start(*partition, *start),
+            Event::InlineHeld { namespace, bytes } => drop(self.inline.set_held(*namespace, |_| *bytes)),
+            Event::Missed => {
+                self.tails.forget(|_| true);
+                self.committed.notify_one();
+            }
+            Event::Work => {}
+        }
     }
 
     /// Tells readers and compaction of a commit.
@@ -150,14 +194,23 @@ impl Log {
         self.committed.notify_one();
     }
 
-    /// Returns once this broker has appended anything since the last call.
+    /// Returns once anything has been appended since the last call.
     pub async fn committed(&self) {
         self.committed.notified().await;
     }
 
-    /// Tells the inline lane how many bytes of a namespace's folios the metadata store holds.
-    pub fn set_inline_bytes(&self, namespace: NamespaceId, update: impl FnOnce(usize) -> usize) {
-        self.inline.set_held(namespace, update);
+    /// Tells every broker's inline lane how many bytes of a namespace's folios the metadata store holds.
+    pub async fn set_inline_bytes(
+        &self,
+        namespace: NamespaceId,
+        update: impl FnOnce(usize) -> usize,
+    ) -> Result<()> {
+        match self.inline.set_held(namespace, update) {
+            (before, bytes) if before != bytes => {
+                Ok(self.metadata.announce(Event::InlineHeld { namespace, bytes }).await?)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The columns of `topic`, or of its source if it is a view.

@@ -1,13 +1,12 @@
 //! The way out: find where a cursor's offset is stored, and read on from there.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use snafu::ensure;
 use tokio::sync::Notify;
 use tokio::time::Instant;
-use wings_metadata::{
-    Located, Lookup, NamespaceId, PartitionId, Piece, Pieces, Refusal, TopicId, Watermarks,
-};
+use wings_metadata::{Located, Lookup, NamespaceId, PartitionId, Piece, Pieces, Refusal, Watermarks};
 
 use super::{Cursor, Log};
 use crate::error::OutOfRangeSnafu;
@@ -19,24 +18,27 @@ const MAX_RACES: usize = 3;
 const SCAN_BYTES: usize = 4 << 20;
 
 impl Log {
-    /// Adds to `cursor` until it is full or at the end, where `waiter` hears of the next commit.
-    /// Past `scan_until` it stops as soon as it has made progress, and the cursor counts as full.
-    pub async fn read(
-        self: &Arc<Self>,
-        cursor: &mut Cursor,
-        waiter: &Arc<Notify>,
-        scan_until: Instant,
-    ) -> Result<()> {
-        if let Some(marks) = self.tails.watch(cursor.partition, waiter) {
-            let end = marks.readable_end(cursor.committed_only);
-            let in_range = (marks.start..=marks.end).contains(&cursor.offset);
-            if in_range && (cursor.offset >= end || cursor.has_no_room()) {
-                cursor.marks = marks;
-                if cursor.offset < end {
-                    cursor.set_full();
-                }
-                return Ok(());
-            }
+    /// Whether there may be anything for [`Self::read`] to add. `waiter` hears of the next commit.
+    pub fn has_more(&self, cursor: &mut Cursor, waiter: &Arc<Notify>) -> bool {
+        let Some(marks) = self.tails.watch(cursor.partition, waiter) else { return true };
+        cursor.marks = marks;
+        cursor.offset < marks.readable_end(cursor.committed_only) || cursor.offset > marks.end
+    }
+
+    /// Gives `cursor` its watermarks, and no records.
+    pub async fn read_marks(&self, cursor: &mut Cursor) -> Result<()> {
+        cursor.marks = self.watermarks(cursor.partition).await?;
+        Ok(())
+    }
+
+    /// Adds to `cursor` until it is full or at the end. Past `scan_until` it stops as soon as it has made
+    /// progress, and the cursor counts as full.
+    pub async fn read(self: &Arc<Self>, cursor: &mut Cursor, scan_until: Instant) -> Result<()> {
+        if cursor.has_no_room()
+            && (cursor.marks.start..cursor.marks.readable_end(cursor.committed_only)).contains(&cursor.offset)
+        {
+            cursor.set_full();
+            return Ok(());
         }
         let mut races = Races::default();
         loop {
@@ -130,9 +132,15 @@ impl Log {
         }
     }
 
-    /// Drops what is remembered of a deleted topic, and wakes its readers.
-    pub fn forget(&self, topic: TopicId) {
-        self.tails.forget(topic);
+    /// Drops what is remembered of deleted topics, and wakes their readers.
+    pub async fn forget_deleted_topics(&self) -> Result<()> {
+        let known: Vec<_> =
+            self.tails.topics().into_iter().map(|topic| PartitionId { topic, index: 0 }).collect();
+        let marks = self.metadata.watermarks(&known).await?;
+        let deleted: BTreeSet<_> =
+            known.iter().zip(marks).filter(|(_, marks)| marks.is_none()).map(|(id, _)| id.topic).collect();
+        self.tails.forget(|topic| deleted.contains(&topic));
+        Ok(())
     }
 }
 

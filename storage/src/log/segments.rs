@@ -13,6 +13,8 @@ use crate::cache::Weigh;
 use crate::segment::Segment;
 use crate::table::{PAYLOAD_COLUMNS, rebuild};
 
+const REMOTE_SPANS_AHEAD: usize = 4;
+
 impl Weigh for BooleanBuffer {
     fn weight(&self) -> usize {
         self.len() / 8
@@ -23,7 +25,7 @@ impl Log {
     pub(super) async fn segment(&self, topic: &Topic, file: &SegmentFile) -> Result<Arc<Segment>> {
         let object =
             Object::Segment { namespace: topic.namespace, topic: topic.stored().id, object: file.object };
-        let open = Segment::open(self.store.clone(), self.decodes.clone(), object, file);
+        let open = Segment::open(self.reads.clone(), self.decodes.clone(), object, file);
         self.footer_cache.get_or_load(file.object, open).await
     }
 
@@ -61,7 +63,8 @@ impl Log {
                 cursor.set_full();
             }
             if cursor.is_full() {
-                self.read_ahead(segment, at + 1, cursor.filter.clone());
+                let ahead = if self.store.is_local() { 1 } else { REMOTE_SPANS_AHEAD };
+                (1..=ahead).for_each(|step| self.read_ahead(segment, at + step, cursor.filter.clone()));
                 break;
             }
         }

@@ -1,6 +1,6 @@
 //! The latest watermarks of the partitions being read, and the fetches that wait on them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -71,10 +71,16 @@ impl Tails {
         }
     }
 
-    pub fn forget(&self, topic: TopicId) {
-        self.0
-            .lock()
-            .extract_if(|partition, _| partition.topic == topic)
-            .for_each(|(_, mut tail)| tail.wake());
+    pub fn raise_start(&self, partition: PartitionId, start: i64) {
+        self.0.lock().entry(partition).or_default().merge(Watermarks { start, ..Watermarks::default() });
+    }
+
+    /// Drops what is known of these topics' partitions, and wakes their readers to look again.
+    pub fn forget(&self, which: impl Fn(TopicId) -> bool) {
+        self.0.lock().extract_if(|partition, _| which(partition.topic)).for_each(|(_, mut tail)| tail.wake());
+    }
+
+    pub fn topics(&self) -> BTreeSet<TopicId> {
+        self.0.lock().keys().map(|partition| partition.topic).collect()
     }
 }

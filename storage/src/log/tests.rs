@@ -31,9 +31,9 @@ impl Fixture {
         let config = TopicConfig::new(Default::default()).unwrap();
         let new = NewTopic { name: "t".into(), partitions: 2, config, schema: None, view: None };
         let topic = Catalog::new(metadata.clone()).create(namespace.id, &new).await.unwrap();
-        let options = LogOptions { tail_cache_bytes: 0, read_cache_bytes: 1 << 20, cores: 1 };
-        let session = metadata.open_session().await.unwrap();
-        let log = Log::new(metadata, store(&folder.path().join("store")), session, options);
+        let options = LogOptions { read_cache_bytes: 64 << 20, cores: 1, ..LogOptions::default() };
+        let cluster = Cluster::join(metadata.clone(), Default::default()).await.unwrap();
+        let log = Log::new(metadata, store(&folder.path().join("store")), cluster, options);
         Self { log, namespace, topic, folder }
     }
 

@@ -19,7 +19,8 @@ impl Log {
         // In a task of its own, so that readers hear of the markers even if the caller goes away.
         let steps = self.tasks.spawn(async move {
             loop {
-                let progress = log.lane(namespace).await.transaction_step(namespace, &id, operation).await?;
+                let progress =
+                    log.turns(namespace).write().await.transaction_step(namespace, &id, operation).await?;
                 log.publish(&progress.heads);
                 if !progress.unfinished {
                     return Ok(progress.producer);

@@ -1,7 +1,8 @@
 //! One namespace's writer: it sorts batches into two lanes, and decides when each is flushed.
 //!
-//! A batch goes inline only while its partition has nothing in the upload lane, and waiting inline
-//! batches commit before any upload does. So a partition's batches commit in order of arrival.
+//! The lanes commit side by side, so that light traffic never waits for a large folio. A batch goes inline
+//! only while its partition has nothing in the upload lane, and an upload commits only after the inline
+//! batches that came before it. So a partition's batches commit in order of arrival.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -9,11 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use futures::future::{BoxFuture, OptionFuture};
+use futures::future::BoxFuture;
 use futures::stream::FuturesOrdered;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
-use wings_metadata::{FlushSettings, Namespace, NamespaceId, PartitionId, SchemaUse};
+use wings_metadata::{FlushSettings, Lane, Namespace, NamespaceId, PartitionId, SchemaUse};
 
 use super::flush::{Flush, Flushed};
 use super::{Appended, Log, Source, inline};
@@ -76,6 +77,41 @@ impl OpenFolio {
     }
 }
 
+/// Commits one lane's folios, some at a time.
+struct Committer {
+    /// Away while a commit has it.
+    lane: Option<Lane>,
+    running: Option<BoxFuture<'static, (Lane, Flushed)>>,
+}
+
+impl Committer {
+    fn new(log: &Log) -> Self {
+        Self { lane: Some(log.session().new_lane()), running: None }
+    }
+
+    fn is_free(&self) -> bool {
+        self.lane.is_some()
+    }
+
+    fn start(&mut self, log: Arc<Log>, flushes: Vec<Flush>, failures: Failures) {
+        let mut lane = self.lane.take().expect("it is free");
+        self.running = Some(Box::pin(async move {
+            let mut flushed = Flushed { failures, uploads: Vec::new() };
+            for flush in flushes {
+                flush.commit(&log, &mut lane, &mut flushed).await;
+            }
+            (lane, flushed)
+        }));
+    }
+
+    /// `None` at once if nothing is being committed.
+    async fn finished(&mut self) -> Option<Flushed> {
+        let (lane, flushed) = self.running.as_mut()?.await;
+        (self.lane, self.running) = (Some(lane), None);
+        Some(flushed)
+    }
+}
+
 pub(super) struct Writer {
     log: Arc<Log>,
     namespace: NamespaceId,
@@ -88,7 +124,10 @@ pub(super) struct Writer {
     in_upload_lane: HashMap<PartitionId, usize>,
     uploading: FuturesOrdered<BoxFuture<'static, Flush>>,
     uploaded: Vec<Flush>,
-    committing: Option<BoxFuture<'static, Flushed>>,
+    inline_commits: Committer,
+    upload_commits: Committer,
+    /// The arrival number of the first batch in the last inline commit.
+    inline_from: u64,
     failures: Failures,
 }
 
@@ -104,7 +143,9 @@ impl Writer {
             in_upload_lane: HashMap::new(),
             uploading: FuturesOrdered::new(),
             uploaded: Vec::new(),
-            committing: None,
+            inline_commits: Committer::new(&log),
+            upload_commits: Committer::new(&log),
+            inline_from: 0,
             failures: Failures::new(),
             log,
         }
@@ -120,10 +161,8 @@ impl Writer {
                 && self.uploading.len() < MAX_UPLOADS;
             tokio::select! {
                 biased;
-                Some(flushed) = OptionFuture::from(self.committing.as_mut()) => {
-                    self.accept_queued(&mut inbox);
-                    self.finish_commit(flushed);
-                }
+                Some(flushed) = self.inline_commits.finished() => self.finish_commit(flushed, &mut inbox),
+                Some(flushed) = self.upload_commits.finished() => self.finish_commit(flushed, &mut inbox),
                 Some(flush) = self.uploading.next() => self.uploaded.push(flush),
                 Some(batches) = inbox.recv(), if open => self.accept(batches),
                 () = &mut stopped, if open => {
@@ -134,12 +173,21 @@ impl Writer {
             }
             self.accept_queued(&mut inbox);
             self.start_uploads(!open);
-            self.start_commit();
+            self.start_commits();
         }
     }
 
     fn is_idle(&self) -> bool {
-        self.committing.is_none() && self.inline.batches.is_empty() && self.in_upload_lane.is_empty()
+        self.oldest_inline().is_none() && self.in_upload_lane.is_empty()
+    }
+
+    /// The arrival number of the first inline batch that has no answer yet.
+    fn oldest_inline(&self) -> Option<u64> {
+        if self.inline_commits.is_free() {
+            self.inline.batches.first().map(|batch| batch.arrival)
+        } else {
+            Some(self.inline_from)
+        }
     }
 
     fn accept_queued(&mut self, inbox: &mut mpsc::UnboundedReceiver<Vec<Waiting>>) {
@@ -189,28 +237,29 @@ impl Writer {
         }
     }
 
-    fn start_commit(&mut self) {
-        if self.committing.is_some() || (self.inline.batches.is_empty() && self.uploaded.is_empty()) {
-            return;
+    fn start_commits(&mut self) {
+        if self.inline_commits.is_free()
+            && let Some(first) = self.oldest_inline()
+        {
+            let flush = Flush::new(&self.log, self.namespace, self.inline.take(usize::MAX), true);
+            self.inline_from = first;
+            self.inline_commits.start(self.log.clone(), vec![flush], self.failures.clone());
         }
-        let mut flushes = std::mem::take(&mut self.uploaded);
-        if !self.inline.batches.is_empty() {
-            flushes.insert(0, Flush::new(&self.log, self.namespace, self.inline.take(usize::MAX), true));
-        }
-        let (log, namespace, failures) =
-            (self.log.clone(), self.namespace, std::mem::take(&mut self.failures));
-        self.committing = Some(Box::pin(async move {
-            let mut flushed = Flushed { failures, uploads: Vec::new() };
-            let mut lane = log.lane(namespace).await;
-            for flush in flushes {
-                flush.commit(&log, &mut lane, &mut flushed).await;
+        if self.upload_commits.is_free() {
+            let oldest_inline = self.oldest_inline().unwrap_or(u64::MAX);
+            let ready = self.uploaded.iter().take_while(|flush| flush.last_arrival() < oldest_inline).count();
+            if ready > 0 {
+                self.upload_commits.start(
+                    self.log.clone(),
+                    self.uploaded.drain(..ready).collect(),
+                    self.failures.clone(),
+                );
             }
-            flushed
-        }));
+        }
     }
 
-    fn finish_commit(&mut self, flushed: Flushed) {
-        (self.committing, self.failures) = (None, flushed.failures);
+    fn finish_commit(&mut self, flushed: Flushed, inbox: &mut mpsc::UnboundedReceiver<Vec<Waiting>>) {
+        self.accept_queued(inbox);
         for partition in flushed.uploads {
             if let Entry::Occupied(mut count) = self.in_upload_lane.entry(partition) {
                 *count.get_mut() -= 1;
@@ -220,10 +269,8 @@ impl Writer {
             }
         }
         // A new failure reaches every batch that is here by now, and no later one.
-        self.failures
-            .values_mut()
-            .filter(|(last, _)| *last == u64::MAX)
-            .for_each(|(last, _)| *last = self.arrivals);
+        let new = flushed.failures.into_iter().filter(|(_, (last, _))| *last == u64::MAX);
+        self.failures.extend(new.map(|(stream, (_, error))| (stream, (self.arrivals, error))));
         if self.inline.batches.is_empty() {
             self.failures.retain(|(_, partition), _| self.in_upload_lane.contains_key(partition));
         }

@@ -58,34 +58,39 @@ async fn read(
     wanted: &[Wanted],
 ) -> (Vec<Outcome>, Option<OwnedSemaphorePermit>) {
     let mut outcomes: Vec<Option<Outcome>> = Vec::with_capacity(wanted.len());
-    let mut found = Vec::with_capacity(wanted.len());
+    let (mut found, routes) = (Vec::with_capacity(wanted.len()), call.routes());
     for same_topic in wanted.chunk_by(|a, b| a.topic == b.topic) {
         let topic = same_topic[0].topic.find(call.scope()).await.map_err(|error| code(call, error));
         for &Wanted { index, offset, max_bytes, .. } in same_topic {
-            if let Ok(topic) = &topic {
+            let led = topic.clone().and_then(|topic| {
+                routes.check(&topic, index).map(|()| topic).map_err(|error| code(call, error))
+            });
+            let fetch = |topic| {
                 found.push((
                     outcomes.len(),
-                    PartitionFetch { topic: topic.clone(), index, offset, max_bytes: bytes(max_bytes) },
-                ));
-            }
-            outcomes.push(topic.as_ref().err().map(|error| Err(*error)));
+                    PartitionFetch { topic, index, offset, max_bytes: bytes(max_bytes) },
+                ))
+            };
+            let refused = led.map(fetch).err();
+            outcomes.push(refused.map(Err));
         }
     }
-    let first = call.connection.fetch.lock().first;
-    let skipped = found.partition_point(|(at, _)| *at < first);
+    let starved = call.connection.fetch.lock().starved;
+    let skipped = found.partition_point(|(at, _)| Some(*at) < starved);
     found.rotate_left(skipped);
 
     let may_wait = found.len() == wanted.len() && !wanted.is_empty();
     let (positions, partitions): (Vec<usize>, _) = found.into_iter().unzip();
     let fetch = Fetch {
         partitions,
+        first_is_starved: starved.is_some(),
         min_bytes: if may_wait { bytes(request.min_bytes) } else { 0 },
         max_bytes: bytes(request.max_bytes),
         max_wait: Duration::from_millis(request.max_wait_ms.max(0) as u64),
         committed_only: request.isolation_level == READ_COMMITTED,
     };
     let fetched = call.scope().fetch(fetch, &call.connection.closing).await;
-    call.connection.fetch.lock().first = fetched.starved.map_or(0, |at| positions[at]);
+    call.connection.fetch.lock().starved = fetched.starved.map(|at| positions[at]);
     for (at, outcome) in positions.into_iter().zip(fetched.partitions) {
         outcomes[at] = Some(outcome.map_err(|error| code(call, error)));
     }

@@ -28,7 +28,7 @@ pub(super) type Told = (i64, i64, i64);
 pub(crate) struct FetchState {
     session: Option<Session>,
     /// Which partition gets the next fetch's byte budget first.
-    pub(super) first: usize,
+    pub(super) starved: Option<usize>,
 }
 
 struct Session {

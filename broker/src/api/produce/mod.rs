@@ -76,7 +76,7 @@ async fn queue(call: &Call, request: Request, memory: Vec<OwnedSemaphorePermit>)
         (-1..=1, None) => Ok(None),
         _ => Err(ResponseError::InvalidRequiredAcks.into()),
     };
-    let (mut batches, mut routed) = (Vec::new(), Vec::new());
+    let (mut batches, mut routed, routes) = (Vec::new(), Vec::new(), call.routes());
     for (key, partitions) in request.topics {
         let topic = match &transaction {
             Ok(_) => key.find(call.scope()).await.map_err(Failure::from),
@@ -87,7 +87,9 @@ async fn queue(call: &Call, request: Request, memory: Vec<OwnedSemaphorePermit>)
             if call.version < 7 && Codec::peek(&batch) == Some(Codec::Zstd) {
                 return Err(ResponseError::UnsupportedCompressionType.into());
             }
-            batches.push(Produce::new(topic.clone(), index, batch)?);
+            let produce = Produce::new(topic.clone(), index, batch)?;
+            routes.check(&topic, index)?;
+            batches.push(produce);
             Ok(topic)
         };
         let routes: Vec<(i32, Outcome<_>)> =

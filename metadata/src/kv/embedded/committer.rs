@@ -84,7 +84,7 @@ impl Committer {
             } else if request.after.conflicts_since(&request.reads) {
                 conflicted.push(request.reply);
             } else {
-                self.last = self.last.append(request.writes);
+                self.last = self.last.append(request.writes.stamp(self.number + 1, commits.len() as u16));
                 commits.push(self.last.clone());
                 accepted.push(request.reply);
             }

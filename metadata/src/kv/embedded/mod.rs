@@ -81,6 +81,10 @@ impl Drop for Embedded {
 
 #[async_trait]
 impl Engine for Embedded {
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     fn begin(&self) -> Result<Box<dyn Transaction>> {
         Ok(Box::new(EmbeddedTransaction::new(&self.shared, self.commits.clone())))
     }

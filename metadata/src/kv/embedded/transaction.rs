@@ -103,6 +103,10 @@ impl Transaction for EmbeddedTransaction {
         self.state.lock().1.keys.insert(key, Some(value));
     }
 
+    fn append(&self, prefix: Key, value: Bytes) {
+        self.state.lock().1.appended = Some((prefix, value));
+    }
+
     fn clear(&self, key: Key) {
         self.state.lock().1.keys.insert(key, None);
     }

@@ -20,11 +20,21 @@ pub(super) struct Reads {
 pub(super) struct Writes {
     pub ranges: Vec<KeyRange>,
     pub keys: BTreeMap<Key, Option<Bytes>>,
+    /// A value whose key is completed at commit.
+    pub appended: Option<(Key, Bytes)>,
 }
 
 impl Writes {
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty() && self.ranges.is_empty()
+        self.keys.is_empty() && self.ranges.is_empty() && self.appended.is_none()
+    }
+
+    /// Completes the appended key, for the commit with this place in this group.
+    pub fn stamp(mut self, group: u64, place: u16) -> Self {
+        if let Some((prefix, value)) = self.appended.take() {
+            self.keys.insert([&prefix[..], &group.to_be_bytes(), &place.to_be_bytes()].concat(), Some(value));
+        }
+        self
     }
 
     pub fn clear_range(&mut self, range: KeyRange) {
@@ -55,15 +65,16 @@ impl Writes {
     /// Refuses what FoundationDB would. It counts the keys that were read, too.
     pub fn check_limits(&self, reads: &Reads) -> Result<()> {
         let check = |limit: Limit, bytes: usize| {
-            ensure!(bytes <= limit.bytes(), TooLargeSnafu { limit, bytes });
+            ensure!(bytes <= limit.bytes(), TooLargeSnafu { limit });
             Ok(bytes)
         };
         let ranges = self.ranges.iter().chain(&reads.ranges);
         let mut total = ranges.map(|range| range.start.len() + range.end.len()).sum::<usize>()
             + reads.keys.iter().map(|key| 2 * key.len()).sum::<usize>();
-        for (key, value) in &self.keys {
+        let appended = self.appended.iter().map(|(prefix, value)| (prefix, Some(value)));
+        for (key, value) in self.keys.iter().map(|(key, value)| (key, value.as_ref())).chain(appended) {
             total += 3 * check(Limit::Key, key.len())?;
-            total += check(Limit::Value, value.as_ref().map_or(0, Bytes::len))?;
+            total += check(Limit::Value, value.map_or(0, Bytes::len))?;
         }
         check(Limit::Transaction, total).map(drop)
     }

@@ -1,71 +1,57 @@
 //! The object store, and where things are in it.
 //!
 //! ```text
-//! cluster                                         the id of the metadata that owns the store
+//! cluster                                         the ids that tie the store to its metadata
 //! folios/NAMESPACE/OBJECT.folio
 //! tables/NAMESPACE/TOPIC/data/OBJECT.parquet
 //! ```
+
+mod claim;
+mod disk_cache;
+mod open;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::future::try_join_all;
 use futures::{Stream, StreamExt, TryStreamExt};
-use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
-use snafu::{ResultExt, ensure};
-use uuid::Uuid;
+use snafu::ResultExt;
 use wings_metadata::{Object, SessionId};
 
-use crate::error::{FolderSnafu, ForeignStoreSnafu, StoreSnafu};
+pub use self::disk_cache::DiskCache;
+use crate::error::{FolderSnafu, StoreSnafu};
 use crate::{Error, Result};
 
-const CLUSTER_MARKER: &str = "cluster";
+/// The unit in which caches read a remote object.
+pub(crate) const BLOCK_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
     folder: Option<std::path::PathBuf>,
+    cache: Option<Arc<DiskCache>>,
 }
 
 impl Store {
-    /// A store in a local folder, whose writes are synced.
-    pub fn local(folder: &std::path::Path) -> Result<Self> {
-        std::fs::create_dir_all(folder).context(FolderSnafu { path: folder })?;
-        let files = LocalFileSystem::new_with_prefix(folder).context(StoreSnafu)?;
-        let objects = Arc::new(files.with_fsync(true).with_automatic_cleanup(true));
-        Ok(Self { objects, folder: Some(folder.into()) })
-    }
-
     /// A store whose requests are slow and paid for, so that folios wait to fill.
     pub fn remote(objects: Arc<dyn ObjectStore>) -> Self {
-        Self { objects, folder: None }
+        Self { objects, folder: None, cache: None }
     }
 
-    pub(crate) fn is_local(&self) -> bool {
+    /// The same store, with ranges read through `cache`.
+    pub(crate) fn with_cache(self, cache: Option<Arc<DiskCache>>) -> Self {
+        Self { cache, ..self }
+    }
+
+    pub fn is_local(&self) -> bool {
         self.folder.is_some()
     }
 
-    /// Marks a new store as `cluster`'s, and refuses one that is another's: garbage collection would
-    /// take that cluster's objects for strays.
-    pub async fn claim(&self, cluster: Uuid) -> Result<()> {
-        let path = Path::from(CLUSTER_MARKER);
-        match self.read(&path).await {
-            Ok(found) => {
-                let found = String::from_utf8_lossy(&found);
-                ensure!(found == cluster.to_string(), ForeignStoreSnafu { found, expected: cluster });
-                Ok(())
-            }
-            Err(Error::Missing { .. }) => {
-                self.objects.put(&path, cluster.to_string().into()).await.map(drop).context(StoreSnafu)
-            }
-            Err(error) => Err(error),
-        }
-    }
-
     pub async fn put(&self, object: &Object, pieces: Vec<Bytes>) -> Result<()> {
-        self.objects.put(&path(object), PutPayload::from_iter(pieces)).await.map(drop).context(StoreSnafu)
+        self.write(&path(object), PutPayload::from_iter(pieces)).await
     }
 
     pub async fn get(&self, object: &Object) -> Result<Bytes> {
@@ -74,8 +60,20 @@ impl Store {
 
     /// A range comes back short if the object ends within it.
     pub async fn get_ranges(&self, object: &Object, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let path = path(object);
-        self.objects.get_ranges(&path, ranges).await.map_err(|error| read_error(&path, error))
+        let path = &path(object);
+        let Some(cache) = &self.cache else {
+            return self.objects.get_ranges(path, ranges).await.map_err(|error| read_error(path, error));
+        };
+        let block = |index| {
+            let load = move || async move {
+                self.objects
+                    .get_range(path, block_range(index))
+                    .await
+                    .map_err(|error| read_error(path, error))
+            };
+            cache.get(object.id(), index, load)
+        };
+        try_join_all(ranges.iter().map(|range| from_blocks(range, block))).await
     }
 
     /// Deletes the objects that exist.
@@ -98,23 +96,45 @@ impl Store {
     }
 
     /// Deletes the half-written files that a crash leaves in a local folder, which no listing shows.
-    /// Those of the session `running` are spared. It blocks.
-    pub fn remove_partial_files(&self, running: SessionId) -> Result<()> {
+    /// Only those of sessions that `is_closed` go. It blocks.
+    pub fn remove_partial_files(&self, is_closed: impl Fn(SessionId) -> bool) -> Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
         for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
             let path = entry.path();
             let name = path.strip_prefix(folder).ok().and_then(|name| name.to_str()?.rsplit_once('#'));
-            if name.and_then(|(name, _)| parse(name)).is_some_and(|found| found.id().session != running) {
+            if name.and_then(|(name, _)| parse(name)).is_some_and(|found| is_closed(found.id().session)) {
                 std::fs::remove_file(path).context(FolderSnafu { path })?;
             }
         }
         Ok(())
     }
 
-    async fn read(&self, path: &Path) -> Result<Bytes> {
+    pub(crate) async fn write(&self, path: &Path, payload: PutPayload) -> Result<()> {
+        self.objects.put(path, payload).await.map(drop).context(StoreSnafu)
+    }
+
+    pub(crate) async fn read(&self, path: &Path) -> Result<Bytes> {
         let read = async { self.objects.get(path).await?.bytes().await };
         read.await.map_err(|error| read_error(path, error))
     }
+}
+
+pub(crate) fn block_range(index: u64) -> Range<u64> {
+    index * BLOCK_BYTES..(index + 1) * BLOCK_BYTES
+}
+
+/// A copy of `range`, put together from the blocks that hold it.
+pub(crate) async fn from_blocks<F>(range: &Range<u64>, block: impl Fn(u64) -> F) -> Result<Bytes>
+where
+    F: Future<Output = Result<Bytes>>,
+{
+    let indexes = range.start / BLOCK_BYTES..range.end.div_ceil(BLOCK_BYTES);
+    let blocks = try_join_all(indexes.clone().map(block)).await?;
+    let parts = indexes.zip(&blocks).map(|(index, block)| {
+        let within = |at: u64| (at.saturating_sub(index * BLOCK_BYTES) as usize).min(block.len());
+        &block[within(range.start)..within(range.end)]
+    });
+    Ok(parts.collect::<Vec<_>>().concat().into())
 }
 
 fn read_error(path: &Path, error: object_store::Error) -> Error {
