@@ -1,6 +1,8 @@
 //! The real binary against real clients, and against requests that no client would send.
 
+mod backup;
 mod bad_input;
+mod cluster;
 mod command_line;
 mod compaction;
 mod crash;
@@ -11,6 +13,7 @@ mod groups;
 mod key_compaction;
 mod librdkafka;
 mod model;
+mod object_store;
 mod produce;
 mod retention;
 mod serve;

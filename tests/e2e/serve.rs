@@ -82,7 +82,7 @@ fn each_listener_advertises_its_own_address() {
 fn a_wildcard_address_is_never_advertised() {
     let reached = free_address();
     let wildcard = reached.replace("127.0.0.1", "0.0.0.0");
-    let wings = Wings::start_with(&["--listen", &wildcard]);
+    let wings = Wings::start_embedded(&["--listen", &wildcard]);
     assert_eq!(advertised(&reached), reached);
 
     let data = wings.folder.path().join("other");
@@ -93,6 +93,24 @@ fn a_wildcard_address_is_never_advertised() {
     assert!(code == 78 && message.contains("in pairs"), "{message}");
     let (code, message) = refusal(&data, &["--listen", &wings.address]);
     assert!(code == 78 && message.contains(&format!("cannot listen on {}", wings.address)), "{message}");
+}
+
+#[test]
+fn settings_that_cannot_make_a_cluster_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = folder.path().join("store").display().to_string();
+    let database = format!("fdb://{}/missing.cluster", folder.path().display());
+    let cause = if cfg!(feature = "foundationdb") { "missing.cluster" } else { "--features foundationdb" };
+    let cases: [(&[&str], &str); 4] = [
+        (&["--metadata", &database], "needs a --store"),
+        (&["--metadata", &database, "--store", &store], cause),
+        (&["--roles", "query"], "--roles needs --metadata"),
+        (&["--store", "ftp://127.0.0.1/x"], "ftp://127.0.0.1/x"),
+    ];
+    for (args, cause) in cases {
+        let (code, message) = refusal(folder.path(), &[args, &["--listen", "127.0.0.1:0"]].concat());
+        assert!(code == 78 && message.contains(cause), "{args:?}: {code}, {message}");
+    }
 }
 
 #[test]
@@ -119,7 +137,7 @@ fn sigterm_answers_what_was_read_and_exits_0() {
 
 #[test]
 fn a_folder_in_use_or_without_its_metadata_is_refused() {
-    let mut wings = Wings::start();
+    let mut wings = Wings::start_embedded(&[]);
     wings.create_topic("t", 1, &[]);
     let (code, message) = refusal(&wings.data(), &["--listen", &wings.address]);
     assert!(code == 78 && message.contains("another Wings process is using"), "{message}");

@@ -75,7 +75,12 @@ fn committed(partition: &PartitionData) -> Vec<(ReadBatch, bool)> {
 }
 
 pub fn frame<R: Request>(request: &R, version: i16, correlation_id: i32) -> Vec<u8> {
+    frame_from("", request, version, correlation_id)
+}
+
+fn frame_from<R: Request>(client_id: &str, request: &R, version: i16, correlation_id: i32) -> Vec<u8> {
     let header = RequestHeader::default()
+        .with_client_id(Some(text(client_id)))
         .with_request_api_key(R::KEY)
         .with_request_api_version(version)
         .with_correlation_id(correlation_id);
@@ -87,6 +92,7 @@ pub fn frame<R: Request>(request: &R, version: i16, correlation_id: i32) -> Vec<
 
 pub struct Client {
     pub socket: TcpStream,
+    pub id: String,
     sent: i32,
     received: i32,
 }
@@ -96,12 +102,12 @@ impl Client {
         let socket = TcpStream::connect(address).unwrap();
         socket.set_nodelay(true).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        Self { socket, sent: 0, received: 0 }
+        Self { socket, id: String::new(), sent: 0, received: 0 }
     }
 
     pub fn send<R: Request>(&mut self, request: &R, version: i16) {
         self.sent += 1;
-        self.socket.write_all(&frame(request, version, self.sent)).unwrap();
+        self.socket.write_all(&frame_from(&self.id, request, version, self.sent)).unwrap();
     }
 
     /// Sends a request that gets no response.

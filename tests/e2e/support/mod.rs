@@ -2,6 +2,8 @@
 
 pub mod batch;
 pub mod client;
+pub mod cluster;
+pub mod faults;
 pub mod process;
 pub mod rd;
 pub mod transaction;

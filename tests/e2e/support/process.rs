@@ -18,6 +18,8 @@ pub struct Wings {
     /// The first Kafka listener's address.
     pub address: String,
     pub url: String,
+    /// The value of `--metadata`.
+    database: Option<String>,
     args: Vec<String>,
     child: Option<Child>,
 }
@@ -27,6 +29,23 @@ pub fn command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wings"));
     command.env_clear();
     command
+}
+
+/// FoundationDB's cluster file, if the tests are run on it.
+pub fn cluster_file() -> Option<String> {
+    cfg!(feature = "foundationdb")
+        .then(|| std::env::var("FDB_CLUSTER_FILE").expect("FDB_CLUSTER_FILE is set"))
+}
+
+fn new_database() -> Option<String> {
+    cluster_file().map(|file| format!("fdb://{file}?prefix={}", uuid::Uuid::new_v4()))
+}
+
+/// What a command that must have succeeded printed.
+#[track_caller]
+pub fn printed(args: &[&str], output: Output) -> String {
+    assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 /// A free port below the range that the kernel hands out, so that it stays free over a restart.
@@ -43,9 +62,18 @@ impl Wings {
     }
 
     pub fn start_with(args: &[&str]) -> Self {
+        Self::start_on(new_database(), args)
+    }
+
+    /// For what only a single node does.
+    pub fn start_embedded(args: &[&str]) -> Self {
+        Self::start_on(None, args)
+    }
+
+    fn start_on(database: Option<String>, args: &[&str]) -> Self {
         let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
         let args = args.iter().map(|arg| arg.to_string()).collect();
-        let mut wings = Self { folder, address, url: String::new(), args, child: None };
+        let mut wings = Self { folder, address, url: String::new(), database, args, child: None };
         wings.resume();
         wings
     }
@@ -54,14 +82,28 @@ impl Wings {
         self.folder.path().join("data")
     }
 
+    /// The flags that say where its data is.
+    pub fn stores(&self) -> Vec<String> {
+        let data = self.data().display().to_string();
+        match &self.database {
+            Some(url) => vec![format!("--metadata={url}"), format!("--store={data}/store")],
+            None => vec![format!("--data-dir={data}")],
+        }
+    }
+
+    pub fn lose_metadata(&mut self) {
+        match self.database {
+            Some(_) => self.database = new_database(),
+            None => std::fs::remove_dir_all(self.data().join("metadata")).unwrap(),
+        }
+    }
+
     /// Starts the process again, on the same folder and Kafka port.
     pub fn resume(&mut self) {
         let log =
             std::fs::File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
         let mut serve = command();
-        serve
-            .args(["serve", "--listen", &self.address, "--http-listen", "127.0.0.1:0", "--data-dir"])
-            .arg(self.data());
+        serve.args(["serve", "--listen", &self.address, "--http-listen", "127.0.0.1:0"]).args(self.stores());
         let child =
             self.child.insert(serve.args(&self.args).stdout(Stdio::piped()).stderr(log).spawn().unwrap());
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -109,9 +151,7 @@ impl Wings {
     /// Runs a command that must succeed, and returns what it printed.
     #[track_caller]
     pub fn run(&self, args: &[&str]) -> String {
-        let output = self.try_run(args);
-        assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        printed(args, self.try_run(args))
     }
 
     #[track_caller]
