@@ -41,7 +41,9 @@ pub(crate) async fn collect(log: &Log, since_ms: i64) -> Result<(Option<i64>, i6
         log.store().delete(ripe.iter().map(|(_, object)| *object)).await?;
         log.metadata().forget(ripe).await?;
     }
-    let more_ms = if ripe.is_empty() { i64::MAX } else { now_ms };
+    // Other brokers do not announce what they condemn.
+    let idle_ms = if log.metadata().is_shared() { now_ms + GRACE_MS } else { i64::MAX };
+    let more_ms = if ripe.is_empty() { idle_ms } else { now_ms };
     let next_ms = waiting.first().map_or(more_ms, |(at_ms, _)| at_ms + GRACE_MS);
     Ok((condemned.first().map(|(at_ms, _)| *at_ms), next_ms))
 }

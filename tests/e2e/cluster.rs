@@ -126,12 +126,14 @@ fn a_group_and_a_transaction_outlive_their_coordinator() {
     let consumer: BaseConsumer = rd::config(&a.address, &settings).create().unwrap();
     consumer.subscribe(&["t"]).unwrap();
     let next = || {
-        std::iter::repeat_with(|| consumer.poll(PATIENCE).unwrap())
-            .find_map(Result::ok)
-            .unwrap()
-            .payload()
-            .unwrap()
-            .to_vec()
+        let mut value = None;
+        eventually("a record has come", || {
+            value = consumer
+                .poll(Duration::from_millis(100))
+                .and_then(|polled| polled.ok()?.payload().map(Vec::from));
+            value.is_some()
+        });
+        value.unwrap()
     };
     assert_eq!(next(), b"first");
     consumer.commit_consumer_state(CommitMode::Sync).unwrap();
