@@ -52,6 +52,7 @@ mod group {
     pub const RECORD: u32 = 2;
     pub const OFFSET: u32 = 3;
     pub const PENDING_OFFSET: u32 = 4;
+    pub const OFFSET_COUNTER: u32 = 5;
 }
 
 /// The keys that start with a tuple.
@@ -92,9 +93,10 @@ impl Space {
         self.starting_at(offset.saturating_add(1))
     }
 
-    /// The keys of entries that end after `offsets.start` and no later than `offsets.end`.
+    /// The keys of entries that end after `offsets.start` and no later than `offsets.end`. The range is
+    /// never inverted, which FoundationDB refuses.
     pub fn ending_in(&self, offsets: std::ops::Range<i64>) -> KeyRange {
-        self.key(offsets.start + 1)..self.key(offsets.end + 1)
+        self.key(offsets.start + 1)..self.key(offsets.end.max(offsets.start) + 1)
     }
 }
 
@@ -290,6 +292,11 @@ pub(crate) fn offsets(id: GroupId) -> Space {
 /// By [`partition`] and producer id, for each offset in a transaction that is not complete.
 pub(crate) fn pending_offsets(id: GroupId) -> Space {
     group(id).child(group::PENDING_OFFSET)
+}
+
+/// By [`partition`]: how many offsets transactions have sent for it.
+pub(crate) fn offset_counters(id: GroupId) -> Space {
+    group(id).child(group::OFFSET_COUNTER)
 }
 
 pub(crate) fn partition(id: PartitionId) -> (TopicId, i32) {

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
+use crate::keys::Space;
+use crate::kv::Key;
 use crate::store::PAGE;
 use crate::txn::Txn;
 use crate::{
@@ -31,12 +34,34 @@ pub struct GroupOffsets {
     pub unstable: BTreeSet<PartitionId>,
 }
 
-fn key(group: GroupId, partition: PartitionId) -> crate::kv::Key {
+/// An offset with its place among the writes for its group and partition. The last one written wins,
+/// whenever its transaction commits.
+#[derive(Serialize, Deserialize)]
+struct Written {
+    offset: CommittedOffset,
+    /// The partition's counter after the write. Only a write in a transaction adds to it, so a plain commit
+    /// ties with the last of those before it, and wins the tie.
+    order: u64,
+}
+
+fn key(group: GroupId, partition: PartitionId) -> Key {
     keys::offsets(group).key(keys::partition(partition))
 }
 
-fn pending_key(group: GroupId, partition: PartitionId, producer_id: i64) -> crate::kv::Key {
-    keys::pending_offsets(group).child(keys::partition(partition)).key(producer_id)
+fn counter_key(group: GroupId, partition: PartitionId) -> Key {
+    keys::offset_counters(group).key(keys::partition(partition))
+}
+
+/// By producer id.
+fn pending(group: GroupId, partition: PartitionId) -> Space {
+    keys::pending_offsets(group).child(keys::partition(partition))
+}
+
+/// Drops a partition's offset, and those that open transactions have sent for it.
+fn forget(txn: &Txn, group: GroupId, partition: PartitionId) {
+    txn.clear(key(group, partition));
+    txn.clear(counter_key(group, partition));
+    txn.clear_range(pending(group, partition).all());
 }
 
 /// Commits or drops some of the offsets in a producer's transaction, and returns whether they were the last.
@@ -47,18 +72,20 @@ pub(crate) async fn settle(
     commit: bool,
 ) -> Result<bool> {
     let space = keys::transaction_offsets(namespace, producer_id);
-    let step = txn.entries::<(GroupId, CommittedOffset)>(space.all(), OFFSETS_PER_STEP).await?;
-    // A group that was deleted took its pending keys along.
-    let pending: Vec<_> =
-        step.iter().map(|(_, (group, offset))| pending_key(*group, offset.partition, producer_id)).collect();
-    let still_pending = txn.raw.get(pending.clone()).await?;
-    for (((own_key, (group, offset)), pending_key), still_pending) in
-        step.iter().zip(pending).zip(still_pending)
-    {
+    let step = txn.entries::<(GroupId, Written)>(space.all(), OFFSETS_PER_STEP).await?;
+    let places = || step.iter().map(|(_, (group, written))| (*group, written.offset.partition));
+    let pending_key = |(group, partition)| pending(group, partition).key(producer_id);
+    // Deleting an offset or its group takes the pending keys along.
+    let (still_pending, stored) = tokio::try_join!(
+        txn.raw.get(places().map(pending_key).collect()),
+        txn.get_all::<Written>(places().map(|(group, partition)| key(group, partition)).collect::<Vec<_>>()),
+    )?;
+    for (((own_key, (group, written)), still_pending), stored) in step.iter().zip(still_pending).zip(stored) {
+        let partition = written.offset.partition;
         txn.clear(own_key.to_vec());
-        txn.clear(pending_key);
-        if commit && still_pending.is_some() {
-            txn.put(key(*group, offset.partition), offset);
+        txn.clear(pending_key((*group, partition)));
+        if commit && still_pending.is_some() && stored.is_none_or(|stored| stored.order < written.order) {
+            txn.put(key(*group, partition), written);
         }
     }
     Ok(step.len() < OFFSETS_PER_STEP)
@@ -75,16 +102,25 @@ impl Metadata {
     ) -> Result<()> {
         for step in offsets.chunks(OFFSETS_PER_STEP) {
             self.transact(|txn| async move {
+                let counters: Vec<_> =
+                    step.iter().map(|offset| counter_key(fence.id, offset.partition)).collect();
+                let ((), counts) = tokio::try_join!(fence.check(&txn), txn.get_all::<u64>(counters))?;
+                let writes = step.iter().zip(counts).map(|(offset, count)| Written {
+                    offset: offset.clone(),
+                    order: count.unwrap_or(0) + u64::from(transaction.is_some()),
+                });
                 let Some((write, producer)) = transaction else {
-                    step.iter().for_each(|offset| txn.put(key(fence.id, offset.partition), offset));
-                    return fence.check(&txn).await;
+                    writes.for_each(|written| txn.put(key(fence.id, written.offset.partition), &written));
+                    return Ok(());
                 };
                 let space = keys::transaction_offsets(namespace, producer.id).child(fence.id);
-                for offset in step {
-                    txn.put(space.key(keys::partition(offset.partition)), &(fence.id, offset));
-                    txn.put(pending_key(fence.id, offset.partition, producer.id), &offset.partition);
+                for written in writes {
+                    let partition = written.offset.partition;
+                    txn.put(counter_key(fence.id, partition), &written.order);
+                    txn.put(space.key(keys::partition(partition)), &(fence.id, written));
+                    txn.put(pending(fence.id, partition).key(producer.id), &partition);
                 }
-                tokio::try_join!(fence.check(&txn), write.admit_offsets(&txn, namespace, producer)).map(drop)
+                write.admit_offsets(&txn, namespace, producer).await.map(drop)
             })
             .await?;
         }
@@ -95,39 +131,61 @@ impl Metadata {
     pub async fn offsets(&self, group: GroupId, partitions: Option<&[PartitionId]>) -> Result<GroupOffsets> {
         // In this order, a transaction that completes in between shows as unstable, and never as stale.
         let unstable = self.scan_values(keys::pending_offsets(group).all()).await?.into_iter().collect();
-        let mut committed: Vec<CommittedOffset> = Vec::new();
+        let mut committed: Vec<Written> = Vec::new();
         match partitions {
             None => committed = self.scan_values(keys::offsets(group).all()).await?,
             Some(partitions) => {
                 for step in partitions.chunks(PAGE) {
                     let keys = &step.iter().map(|partition| key(group, *partition)).collect::<Vec<_>>();
-                    let read = |txn: Txn| async move { txn.get_all::<CommittedOffset>(keys.clone()).await };
+                    let read = |txn: Txn| async move { txn.get_all::<Written>(keys.clone()).await };
                     committed.extend(self.transact(read).await?.into_iter().flatten());
                 }
             }
         }
         Ok(GroupOffsets {
-            committed: committed.into_iter().map(|offset| (offset.partition, offset)).collect(),
+            committed: committed
+                .into_iter()
+                .map(|Written { offset, .. }| (offset.partition, offset))
+                .collect(),
             unstable,
         })
     }
 
-    /// Deletes those of `offsets` that are still the stored ones.
-    pub async fn delete_offsets(&self, fence: GroupFence, offsets: &[CommittedOffset]) -> Result<()> {
+    /// Deletes these partitions' offsets, even those in open transactions.
+    pub async fn delete_offsets(&self, fence: GroupFence, partitions: &[PartitionId]) -> Result<()> {
+        for step in partitions.chunks(OFFSETS_PER_STEP) {
+            self.transact(|txn| async move {
+                step.iter().for_each(|partition| forget(&txn, fence.id, *partition));
+                fence.check(&txn).await
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes those of `offsets` that are still the stored ones, and that no transaction is about to change.
+    pub async fn expire_offsets(&self, fence: GroupFence, offsets: &[CommittedOffset]) -> Result<()> {
         for step in offsets.chunks(OFFSETS_PER_STEP) {
             self.transact(|txn| async move {
-                let keys: Vec<_> = step.iter().map(|offset| key(fence.id, offset.partition)).collect();
-                let ((), stored) =
-                    tokio::try_join!(fence.check(&txn), txn.get_all::<CommittedOffset>(keys.clone()))?;
-                for ((key, stored), offset) in keys.into_iter().zip(stored).zip(step) {
-                    if stored.as_ref() == Some(offset) {
-                        txn.clear(key);
-                    }
-                }
-                Ok(())
+                let expiries = try_join_all(step.iter().map(|offset| expire(&txn, fence.id, offset)));
+                tokio::try_join!(fence.check(&txn), expiries).map(drop)
             })
             .await?;
         }
         Ok(())
     }
 }
+
+async fn expire(txn: &Txn, group: GroupId, offset: &CommittedOffset) -> Result<()> {
+    let (stored, unstable) = tokio::try_join!(
+        txn.get::<Written>(key(group, offset.partition)),
+        txn.first::<PartitionId>(pending(group, offset.partition).all()),
+    )?;
+    if unstable.is_none() && stored.is_some_and(|stored| stored.offset == *offset) {
+        forget(txn, group, offset.partition);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -46,6 +46,7 @@ impl Transaction for Faulty<Arc<dyn Transaction>> {
     }
 
     async fn range(&self, range: KeyRange, limit: usize, order: Order) -> Result<Vec<(Bytes, Bytes)>> {
+        assert!(range.start <= range.end, "FoundationDB refuses an inverted range");
         self.0.range(range, limit, order).await
     }
 
@@ -58,6 +59,7 @@ impl Transaction for Faulty<Arc<dyn Transaction>> {
     }
 
     fn clear_range(&self, range: KeyRange) {
+        assert!(range.start <= range.end, "FoundationDB refuses an inverted range");
         self.0.clear_range(range);
     }
 

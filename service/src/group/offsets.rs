@@ -46,7 +46,7 @@ impl CommitRequest {
 pub enum Subscribed {
     /// These, which are none for an empty group.
     Topics(BTreeSet<String>),
-    /// Any might be: the members are consumers, but a subscription is unreadable.
+    /// Any might be: the members are consumers, but a subscription is unreadable or may be changing.
     All,
     /// Any might be: the members are not consumers. OffsetDelete fails as a whole, with NON_EMPTY_GROUP.
     Opaque,
@@ -106,6 +106,18 @@ impl Group {
                 Subscribed::Topics(names.cloned().collect())
             }
         })
+    }
+
+    /// The topics whose offsets do not expire. While a classic group rebalances, that is all of them.
+    pub fn safe_from_expiry(&self) -> Result<Subscribed> {
+        match &self.kind {
+            Kind::Classic(group)
+                if !matches!(group.stored.state, ClassicState::Empty | ClassicState::Stable) =>
+            {
+                Ok(Subscribed::All)
+            }
+            _ => self.subscribed(),
+        }
     }
 }
 

@@ -115,9 +115,7 @@ impl Scope {
             };
             let checked: Vec<Result<PartitionId>> = partitions.iter().map(check).collect();
             let ids: Vec<PartitionId> = checked.iter().flatten().copied().collect();
-            let offsets: Vec<_> =
-                self.metadata().offsets(fence.id, Some(&ids)).await?.committed.into_values().collect();
-            self.metadata().delete_offsets(fence, &offsets).await?;
+            self.metadata().delete_offsets(fence, &ids).await?;
             Ok(checked.into_iter().map(|outcome| outcome.map(drop)).collect())
         };
         until_unchanged(delete).await
@@ -126,7 +124,7 @@ impl Scope {
     /// Drops the offsets that no member has used for a week, and then the group if nothing is left of it.
     pub(crate) async fn expire_offsets(&self, name: &str) -> Result<()> {
         let state = |turn: &mut Turn| {
-            Ok(turn.group.subscribed().ok().map(|subscribed| (subscribed, turn.group.empty_since_ms())))
+            Ok(turn.group.safe_from_expiry().ok().map(|subscribed| (subscribed, turn.group.empty_since_ms())))
         };
         let (Some((subscribed, empty_since_ms)), Some(fence)) = self.turn(name, state).await? else {
             return Ok(());
@@ -141,7 +139,7 @@ impl Scope {
                 expired.push(offset);
             }
         }
-        match self.metadata().delete_offsets(fence, &expired).await {
+        match self.metadata().expire_offsets(fence, &expired).await {
             Err(wings_metadata::Error::GroupChanged) => return Ok(()),
             deleted => deleted?,
         }

@@ -94,3 +94,18 @@ fn subscriptions_are_known_only_for_consumers() {
     h.step(entering("a"));
     assert_eq!(h.group.subscribed(), Ok(only_foo));
 }
+
+#[test]
+fn no_offset_expires_while_a_classic_group_rebalances() {
+    let mut h = Harness::new();
+    h.commit(commit("", -1, &[])).unwrap();
+    assert_eq!(h.group.safe_from_expiry(), Ok(Subscribed::Topics([].into())));
+
+    let mut h = Harness::new();
+    let [a, b] = h.stable_pair([joining(""), joining("")]);
+    assert_eq!(h.group.safe_from_expiry(), Ok(Subscribed::Topics(["foo".into()].into())));
+    for (member, state) in [(a, "PreparingRebalance"), (b, "CompletingRebalance")] {
+        h.join(joining(&member));
+        assert_eq!((h.group.summary().state, h.group.safe_from_expiry()), (state, Ok(Subscribed::All)));
+    }
+}
