@@ -12,7 +12,8 @@ pub struct Budgets {
     pub responses: usize,
     pub tail_cache: usize,
     pub read_cache: usize,
-    /// For a job's folios. The segment that it writes can take as much again.
+    /// For a job's folios. The segment that it writes takes half as much again, and so does one that
+    /// is being rewritten by key compaction or deletion.
     pub compaction_job: usize,
     /// Taken only while a compacted topic is being cleaned.
     pub key_table: usize,

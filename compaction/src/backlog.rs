@@ -1,7 +1,6 @@
 //! What a namespace has in folios, read from the metadata store.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use wings_metadata::config::SchemaMode;
 use wings_metadata::{
@@ -95,7 +94,7 @@ impl Scan<'_> {
     }
 }
 
-fn freshness_ms(topic: &Arc<Topic>) -> i64 {
+pub(crate) fn freshness_ms(topic: &Topic) -> i64 {
     let typed = topic.schema.is_some() && topic.config.schema_mode != SchemaMode::Off;
     let default = if typed { FRESHNESS_WITH_SCHEMA_MS } else { FRESHNESS_WITHOUT_SCHEMA_MS };
     // Only segments are cleaned, so records must reach one within the lag that the topic allows.

@@ -6,18 +6,22 @@
 
 use arrow::array::{Array, AsArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
-use wings_metadata::config::CleaningPolicy;
+use wings_metadata::config::{CleaningPolicy, Retention};
 use wings_metadata::{Cleaning, Piece, SegmentEntry};
 use wings_storage::segment::{Segment, Span};
 use wings_storage::table::{KEY, OFFSET, VALUE};
 
+use crate::backlog::freshness_ms;
 use crate::key_table::KeyTable;
+use crate::plan::segment_bytes;
 use crate::rewrite::{Rewriter, Selection, offsets};
 use crate::{CompactionOptions, Result};
 
 const MAX_GROUP_ENTRIES: usize = 500;
-/// With more, the oldest is folded into the next, which only delays the removal of its tombstones.
-const MAX_TOMBSTONE_MARKS: usize = 1000;
+/// A partition has about this many tombstone marks at most: one for each such part of `delete.retention.ms`.
+const TOMBSTONE_MARKS: i64 = 500;
+/// Retention drops whole segments, so a joined one covers at most one part in this many of a limit.
+const RETENTION_PARTS: u64 = 8;
 
 /// What a partition's segments and policy call for.
 #[derive(Debug, PartialEq, Eq)]
@@ -29,40 +33,78 @@ struct Plan {
     due_ms: i64,
 }
 
+/// `hold_ms` stands for Kafka's active segment: for that long after its commit a record replaces nothing
+/// and is not replaced, so that a consumer a little behind sees every update.
 fn plan(
     entries: &[SegmentEntry],
     cleaning: &Cleaning,
     policy: &CleaningPolicy,
+    hold_ms: i64,
     now_ms: i64,
     forced: bool,
 ) -> Plan {
-    let pieces: Vec<Piece> = entries.iter().map(Piece::from).collect();
-    let ripe_ms = |piece: &Piece| piece.newest_ms().saturating_add(policy.min_lag_ms);
-    let is_clean = |piece: &Piece| piece.end_offset <= cleaning.end;
-    let cleanable = pieces
-        .iter()
-        .take_while(|piece| is_clean(piece) || policy.min_lag_ms == 0 || ripe_ms(piece) <= now_ms)
-        .count();
-    let (clean, dirty) = pieces[..cleanable].split_at(pieces.partition_point(is_clean));
-    let bytes = |pieces: &[Piece]| pieces.iter().map(|piece| piece.bytes).sum::<u64>() as f64;
+    let deadline_ms = |entry: &SegmentEntry| entry.first_committed_ms.saturating_add(policy.max_lag_ms);
+    let ripe_ms = |entry: &SegmentEntry| {
+        let lagged_ms =
+            (policy.min_lag_ms > 0).then(|| Piece::from(entry).newest_ms().saturating_add(policy.min_lag_ms));
+        let held_ms = (!forced).then(|| entry.committed_ms.saturating_add(hold_ms).min(deadline_ms(entry)));
+        lagged_ms.max(held_ms).unwrap_or(i64::MIN)
+    };
+    let is_clean = |entry: &SegmentEntry| entry.end_offset <= cleaning.end;
+    let cleanable = entries.iter().take_while(|entry| is_clean(entry) || ripe_ms(entry) <= now_ms).count();
+    let (clean, dirty) = entries[..cleanable].split_at(entries.partition_point(is_clean));
+    let bytes =
+        |entries: &[SegmentEntry]| entries.iter().map(|entry| Piece::from(entry).bytes).sum::<u64>() as f64;
 
     let dirty_due_ms = dirty.first().map(|first| {
         let unfinished = first.base_offset < cleaning.end;
         let dirty_enough = bytes(dirty) >= policy.min_dirty_ratio * (bytes(clean) + bytes(dirty));
-        if forced || unfinished || dirty_enough {
-            now_ms
-        } else {
-            first.committed_ms.saturating_add(policy.max_lag_ms)
-        }
+        if forced || unfinished || dirty_enough { now_ms } else { deadline_ms(first) }
     });
     let expires_ms = |(_, since_ms): &(i64, i64)| since_ms.saturating_add(policy.delete_retention_ms);
     let expired = cleaning.tombstones.iter().take_while(|mark| expires_ms(mark) <= now_ms);
     let due_ms =
-        [dirty_due_ms, cleaning.tombstones.first().map(expires_ms), pieces.get(cleanable).map(ripe_ms)];
+        [dirty_due_ms, cleaning.tombstones.first().map(expires_ms), entries.get(cleanable).map(ripe_ms)];
     Plan {
         cleanable,
         purge_below: expired.last().map_or(0, |(end, _)| *end),
         due_ms: due_ms.into_iter().flatten().min().unwrap_or(i64::MAX),
+    }
+}
+
+/// Notes that the tombstones below `end` have been through a cleaning. Marks that are close in time become
+/// the later one, which delays a removal a little and never brings one forward.
+fn mark_tombstones(marks: &mut Vec<(i64, i64)>, end: i64, now_ms: i64, delete_retention_ms: i64) {
+    marks.push((end, marks.last().map_or(now_ms, |(_, last_ms)| now_ms.max(*last_ms))));
+    let period = |(_, since_ms): &(i64, i64)| since_ms / (delete_retention_ms / TOMBSTONE_MARKS + 1);
+    *marks = marks.chunk_by(|a, b| period(a) == period(b)).filter_map(<[_]>::last).copied().collect();
+}
+
+/// Which neighbouring segments may become one.
+struct Joining {
+    max_bytes: u64,
+    /// Their newest records must be in the same period of this length. Periods are fixed, since a limit on
+    /// distance would let pass after pass move an old record's expiry on.
+    period_ms: Option<i64>,
+}
+
+impl Joining {
+    fn new(segment_bytes: usize, retention: Retention) -> Self {
+        Self {
+            max_bytes: retention
+                .bytes
+                .map_or(u64::MAX, |bytes| bytes / RETENTION_PARTS)
+                .min(segment_bytes as u64),
+            period_ms: retention.ms.map(|ms| (ms / RETENTION_PARTS as i64).max(1)),
+        }
+    }
+
+    fn admits(&self, group: &[Selection], next: &Selection) -> bool {
+        let period =
+            |selection: &Selection| self.period_ms.map(|ms| Piece::from(&selection.entry).newest_ms() / ms);
+        group.len() < MAX_GROUP_ENTRIES
+            && group.iter().chain([next]).map(Selection::bytes).sum::<u64>() <= self.max_bytes
+            && group.first().is_none_or(|first| period(first) == period(next))
     }
 }
 
@@ -86,14 +128,18 @@ impl Rewriter<'_> {
         let (entries, mut cleaning) =
             tokio::try_join!(metadata.segments(self.partition), metadata.cleaning(self.partition))?;
         let now_ms = metadata.now_ms();
-        let Plan { cleanable, purge_below, due_ms } = plan(&entries, &cleaning, policy, now_ms, forced);
+        let hold_ms = freshness_ms(self.topic).min(policy.segment_ms);
+        let Plan { cleanable, purge_below, due_ms } =
+            plan(&entries, &cleaning, policy, hold_ms, now_ms, forced);
         if due_ms > now_ms {
             return Ok(due_ms);
         }
         let (table, end) =
             self.read_keys(&entries[..cleanable], cleaning.end, options.key_table_bytes).await?;
         let pass = Pass { table, end, purge_below };
-        if !self.drop_rows(&entries, &pass, options.job_bytes as u64 / 2).await? {
+        let joining =
+            Joining::new(segment_bytes(options.job_bytes), self.topic.config.retention.unwrap_or_default());
+        if !self.drop_rows(&entries, &pass, &joining).await? {
             return Ok(now_ms);
         }
 
@@ -103,8 +149,7 @@ impl Rewriter<'_> {
         if end > cleaning.end
             && newly_cleaned.filter_map(|entry| entry.file.as_ref()).any(|file| file.tombstones > 0)
         {
-            cleaning.tombstones.push((end, metadata.now_ms()));
-            cleaning.tombstones.drain(..cleaning.tombstones.len().saturating_sub(MAX_TOMBSTONE_MARKS));
+            mark_tombstones(&mut cleaning.tombstones, end, metadata.now_ms(), policy.delete_retention_ms);
         }
         metadata.set_cleaning(self.partition, &Cleaning { end, ..cleaning }).await?;
         Ok(now_ms)
@@ -139,9 +184,8 @@ impl Rewriter<'_> {
         Ok((table, dirty.last().map_or(from, |last| last.end_offset)))
     }
 
-    /// Neighbours are joined while what stays of them is under `group_bytes`. Returns false if the
-    /// segments have changed in the meantime.
-    async fn drop_rows(&mut self, entries: &[SegmentEntry], pass: &Pass, group_bytes: u64) -> Result<bool> {
+    /// Returns false if the segments have changed in the meantime.
+    async fn drop_rows(&mut self, entries: &[SegmentEntry], pass: &Pass, joining: &Joining) -> Result<bool> {
         let mut group: Vec<Selection> = Vec::new();
         for entry in entries.iter().take_while(|entry| entry.base_offset < pass.end) {
             let mut selection = Selection { entry: entry.clone(), kept: Vec::new() };
@@ -151,10 +195,7 @@ impl Rewriter<'_> {
                     selection.kept.push(pass.select(&segment, span).await?);
                 }
             }
-            let bytes: u64 = group.iter().chain([&selection]).map(Selection::bytes).sum();
-            if (bytes > group_bytes || group.len() == MAX_GROUP_ENTRIES)
-                && !self.close(std::mem::take(&mut group)).await?
-            {
+            if !joining.admits(&group, &selection) && !self.close(std::mem::take(&mut group)).await? {
                 return Ok(false);
             }
             group.push(selection);
@@ -190,60 +231,4 @@ impl Pass {
 }
 
 #[cfg(test)]
-mod tests {
-    use wings_metadata::{ObjectId, SegmentFile};
-
-    use super::*;
-
-    const POLICY: CleaningPolicy =
-        CleaningPolicy { delete_retention_ms: 100, min_lag_ms: 0, max_lag_ms: 5000, min_dirty_ratio: 0.5 };
-
-    /// Segments of ten offsets with these sizes, written at times 0, 100 and so on.
-    fn entries(sizes: &[u64]) -> Vec<SegmentEntry> {
-        let entry = |(at, &bytes): (i64, _)| {
-            let (object, first_offset, max_timestamp) = (ObjectId::default(), 10 * at, 100 * at);
-            let file = SegmentFile {
-                object,
-                bytes,
-                records: 10,
-                tombstones: 0,
-                first_offset,
-                max_timestamp,
-                tail_bytes: 0,
-                tail_crc: 0,
-            };
-            SegmentEntry {
-                base_offset: first_offset,
-                end_offset: first_offset + 10,
-                generation: 1,
-                committed_ms: max_timestamp,
-                file: Some(file),
-            }
-        };
-        (0..).zip(sizes).map(entry).collect()
-    }
-
-    #[test]
-    fn cleaning_is_due_by_ratio_or_lag() {
-        let clean_to = |end| Cleaning { end, tombstones: Vec::new() };
-        let due_ms =
-            |sizes: &[u64], end, forced| plan(&entries(sizes), &clean_to(end), &POLICY, 1000, forced).due_ms;
-        assert_eq!(due_ms(&[50, 50], 10, false), 1000);
-        assert_eq!(due_ms(&[51, 50], 10, false), 5100);
-        assert_eq!(due_ms(&[51, 50], 10, true), 1000);
-        assert_eq!(due_ms(&[51, 50], 15, false), 1000);
-        assert_eq!(due_ms(&[51, 50], 20, true), i64::MAX);
-
-        let patient = CleaningPolicy { min_lag_ms: 950, ..POLICY };
-        let young = plan(&entries(&[1, 1, 1]), &clean_to(10), &patient, 1000, true);
-        assert_eq!(young, Plan { cleanable: 1, purge_below: 0, due_ms: 1050 });
-    }
-
-    #[test]
-    fn tombstones_go_a_fixed_time_after_their_first_cleaning() {
-        let cleaning = Cleaning { end: 20, tombstones: vec![(10, 850), (20, 950)] };
-        let at = |now_ms| plan(&entries(&[1, 1]), &cleaning, &POLICY, now_ms, true);
-        assert_eq!((at(949).purge_below, at(949).due_ms), (0, 950));
-        assert_eq!((at(950).purge_below, at(1050).purge_below), (10, 20));
-    }
-}
+mod tests;

@@ -13,6 +13,11 @@ const DUE_CARRIED_EXTENTS: usize = 32;
 /// A quarter of what the inline lane may hold.
 const DUE_INLINE_BYTES: usize = 16 << 20;
 
+/// The size at which a segment is closed. A job holds one in memory, and so does a rewrite.
+pub(crate) fn segment_bytes(job_bytes: usize) -> usize {
+    job_bytes / 2
+}
+
 /// A job writes segments, copies what is left in its folios forward, and releases them.
 #[derive(Debug, Default)]
 pub(crate) struct Job<'a> {

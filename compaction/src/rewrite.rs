@@ -102,6 +102,7 @@ impl Rewriter<'_> {
         let (Some(first), Some(last)) = (old.first(), old.last()) else { return Ok(true) };
         let new = SegmentEntry {
             base_offset: first.base_offset,
+            first_committed_ms: first.first_committed_ms,
             generation: old.iter().map(|entry| entry.generation).max().unwrap_or(0).saturating_add(1),
             file: upload(self.log, self.topic, output.writer).await?,
             ..*last

@@ -12,7 +12,7 @@ use wings_storage::table::{RowsBuilder, Table};
 
 use crate::Result;
 use crate::job::Worker;
-use crate::plan::Pending;
+use crate::plan::{Pending, segment_bytes};
 use crate::sources::Sources;
 
 impl Worker<'_> {
@@ -58,7 +58,7 @@ impl Worker<'_> {
         extents: &[Extent],
     ) -> Result<SegmentEntry> {
         let (mut last, mut read) = (&extents[0], sources.stream(extents));
-        while draft.writer.size() < self.job_bytes
+        while draft.writer.size() < segment_bytes(self.job_bytes)
             && let Some((extent, batches)) = read.try_next().await?
         {
             draft.add(extent, &batches)?;
@@ -67,7 +67,8 @@ impl Worker<'_> {
         draft.writer.write(&draft.rows.finish())?;
         let file = upload(self.log, topic, draft.writer).await?;
         let (base_offset, Extent { end_offset, committed_ms, .. }) = (extents[0].base_offset, last.clone());
-        Ok(SegmentEntry { base_offset, end_offset, generation: 1, committed_ms, file })
+        let first_committed_ms = extents[0].first_committed_ms;
+        Ok(SegmentEntry { base_offset, end_offset, generation: 1, first_committed_ms, committed_ms, file })
     }
 }
 

@@ -205,6 +205,7 @@ impl<'a> Appender<'a> {
                 base_offset,
                 end_offset: base_offset,
                 max_timestamp: batch.max_timestamp,
+                first_committed_ms: now_ms,
                 committed_ms: now_ms,
                 schema: batch.schema,
                 location: Location::Folio(range),

@@ -9,6 +9,8 @@ pub struct Extent {
     /// One past the last offset.
     pub end_offset: i64,
     pub max_timestamp: i64,
+    /// When its first batch was committed.
+    pub first_committed_ms: i64,
     /// When its last batch was committed.
     pub committed_ms: i64,
     pub schema: Option<SchemaUse>,

@@ -15,6 +15,8 @@ pub struct SegmentEntry {
     pub end_offset: i64,
     /// How many times the records have been compacted.
     pub generation: u32,
+    /// When the first of them was committed.
+    pub first_committed_ms: i64,
     /// When the last of them was committed.
     pub committed_ms: i64,
     /// `None` if no record is left in the range.

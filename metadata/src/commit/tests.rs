@@ -17,7 +17,14 @@ fn segment(f: &Fixture, base_offset: i64, end_offset: i64) -> SegmentEntry {
         tail_bytes: 1,
         tail_crc: 0,
     };
-    SegmentEntry { base_offset, end_offset, generation: 1, committed_ms: 0, file: Some(file) }
+    SegmentEntry {
+        base_offset,
+        end_offset,
+        generation: 1,
+        first_committed_ms: 0,
+        committed_ms: 0,
+        file: Some(file),
+    }
 }
 
 async fn condemned(f: &Fixture) -> Vec<ObjectId> {
@@ -164,4 +171,15 @@ async fn a_deleted_topic_leaves_no_keys() {
     assert!(f.metadata.scan::<()>(keys::log(f.topic.id).all()).await.unwrap().is_empty());
     assert_eq!(condemned(&f).await, [entry.file.unwrap().object]);
     assert!(release(&f, &produced(&f).await[1]).await);
+}
+
+#[tokio::test]
+async fn a_start_inside_a_segment_asks_for_its_rewrite() {
+    let mut f = Fixture::new(1).await;
+    f.commit(vec![f.batch(None)]).await;
+    let (entry, partition) = (segment(&f, 0, 2), f.partition(0));
+    f.lane.commit_segment(f.namespace, partition, &entry).await.unwrap();
+    f.metadata.advance_start(f.namespace, partition, Some(1)).await.unwrap();
+    let step = f.metadata.trim(f.namespace, partition).await.unwrap();
+    assert!(matches!(step, TrimStep::Rewrite { start: 1, .. }));
 }

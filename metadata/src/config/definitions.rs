@@ -30,6 +30,9 @@ pub struct Definition {
 
 pub const CLEANUP_POLICY: &str = "cleanup.policy";
 pub const DELETE_RETENTION_MS: &str = "delete.retention.ms";
+pub const FOLLOWER_THROTTLED_REPLICAS: &str = "follower.replication.throttled.replicas";
+pub const GZIP_LEVEL: &str = "compression.gzip.level";
+pub const LEADER_THROTTLED_REPLICAS: &str = "leader.replication.throttled.replicas";
 pub const MAX_COMPACTION_LAG_MS: &str = "max.compaction.lag.ms";
 pub const MAX_DECOMPRESSED_BYTES: &str = "max.decompressed.message.bytes";
 pub const MAX_MESSAGE_BYTES: &str = "max.message.bytes";
@@ -40,6 +43,7 @@ pub const MIN_CLEANABLE_DIRTY_RATIO: &str = "min.cleanable.dirty.ratio";
 pub const MIN_COMPACTION_LAG_MS: &str = "min.compaction.lag.ms";
 pub const RETENTION_BYTES: &str = "retention.bytes";
 pub const RETENTION_MS: &str = "retention.ms";
+pub const SEGMENT_MS: &str = "segment.ms";
 pub const FRESHNESS_MS: &str = "wings.freshness.ms";
 pub const SCHEMA_MODE: &str = "wings.schema.mode";
 pub const SCHEMA_SUBJECT: &str = "wings.schema.subject";
@@ -68,7 +72,7 @@ const fn optional(name: &'static str, domain: Domain, doc: &'static str) -> Defi
 pub static DEFINITIONS: &[Definition] = &[
     define(CLEANUP_POLICY, List(&["compact", "delete"]), "delete",
         "`delete` applies the retention limits; `compact` keeps only the last record of each key."),
-    define("compression.gzip.level", Int(-1, 9), "-1", NO_RECOMPRESSION),
+    define(GZIP_LEVEL, Int(-1, 9), "-1", NO_RECOMPRESSION),
     define("compression.lz4.level", Int(1, 17), "9", NO_RECOMPRESSION),
     define("compression.type", Choice(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"]), "producer",
         NO_RECOMPRESSION),
@@ -79,9 +83,9 @@ pub static DEFINITIONS: &[Definition] = &[
     define("file.delete.delay.ms", Long(0), "60000", NO_FILES),
     define("flush.messages", Long(1), FOREVER, NO_FLUSH),
     define("flush.ms", Long(0), FOREVER, NO_FLUSH),
-    define("follower.replication.throttled.replicas", List(&[]), "", NO_REPLICAS),
+    define(FOLLOWER_THROTTLED_REPLICAS, List(&[]), "", NO_REPLICAS),
     define("index.interval.bytes", Int(0, ANY_INT), "4096", NO_FILES),
-    define("leader.replication.throttled.replicas", List(&[]), "", NO_REPLICAS),
+    define(LEADER_THROTTLED_REPLICAS, List(&[]), "", NO_REPLICAS),
     define("local.retention.bytes", Long(-2), "-2", NO_TIERS),
     define("local.retention.ms", Long(-2), "-2", NO_TIERS),
     define(MAX_COMPACTION_LAG_MS, Long(1), FOREVER,
@@ -111,7 +115,8 @@ pub static DEFINITIONS: &[Definition] = &[
     define("segment.bytes", Int(1 << 20, ANY_INT), "1073741824", NO_FILES),
     define("segment.index.bytes", Int(4, ANY_INT), "10485760", NO_FILES),
     define("segment.jitter.ms", Long(0), "0", NO_FILES),
-    define("segment.ms", Long(1), "604800000", NO_FILES),
+    define(SEGMENT_MS, Long(1), "604800000",
+        "How long a compacted topic's new segments are held back from cleaning, if less than `wings.freshness.ms`."),
     define("unclean.leader.election.enable", Bool, "false", NO_REPLICAS),
     optional(FRESHNESS_MS, Long(0),
         "How long records may wait to be compacted to Parquet: by default 1 minute with a schema, 1 hour without."),

@@ -32,6 +32,7 @@ pub struct CleaningPolicy {
     pub delete_retention_ms: i64,
     pub min_lag_ms: i64,
     pub max_lag_ms: i64,
+    pub segment_ms: i64,
     pub min_dirty_ratio: f64,
 }
 
@@ -55,8 +56,8 @@ impl TopicConfig {
     /// Refuses an unknown name or a bad value.
     pub fn new(mut overrides: BTreeMap<String, String>) -> Result<Self> {
         for (name, value) in &mut overrides {
-            let domain = Definition::find(name)?.domain;
-            *value = domain.normalize(value).map_err(|reason| invalid(name, value, reason))?;
+            *value =
+                Definition::find(name)?.normalize(value).map_err(|reason| invalid(name, value, reason))?;
         }
         let values = Values(&overrides);
         let has_policy =
@@ -69,6 +70,7 @@ impl TopicConfig {
             delete_retention_ms: values.required(DELETE_RETENTION_MS),
             min_lag_ms: values.required(MIN_COMPACTION_LAG_MS),
             max_lag_ms: values.required(MAX_COMPACTION_LAG_MS),
+            segment_ms: values.required(SEGMENT_MS),
             min_dirty_ratio: values.required(MIN_CLEANABLE_DIRTY_RATIO),
         };
         if cleaning.min_lag_ms > cleaning.max_lag_ms {
@@ -140,6 +142,24 @@ impl Definition {
         let found = DEFINITIONS.iter().find(|definition| definition.name == name);
         found.with_context(|| UnknownConfigSnafu { name: excerpt(name) })
     }
+
+    /// As [`Domain::normalize`], with the rules that only one or two configs have.
+    fn normalize(&self, value: &str) -> Result<String, String> {
+        let value = self.domain.normalize(value)?;
+        match self.name {
+            GZIP_LEVEL if value == "0" => Err("expected -1, or a whole number from 1 to 9".into()),
+            FOLLOWER_THROTTLED_REPLICAS | LEADER_THROTTLED_REPLICAS if !is_replica_list(&value) => {
+                Err("expected *, or PARTITION:BROKER pairs separated by commas".into())
+            }
+            _ => Ok(value),
+        }
+    }
+}
+
+fn is_replica_list(value: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_pair = |item: &str| item.split_once(':').is_some_and(|(a, b)| is_number(a) && is_number(b));
+    value == "*" || list_items(value).all(is_pair)
 }
 
 /// The items of a comma-separated list.
@@ -208,6 +228,20 @@ mod tests {
         assert_eq!(config("preallocate", "TRUE").unwrap().get("preallocate"), Some("true"));
         let policy = config(CLEANUP_POLICY, "compact, delete,compact").unwrap();
         assert_eq!(policy.get(CLEANUP_POLICY), Some("compact,delete"));
+    }
+
+    #[test]
+    fn configs_with_no_effect_are_checked_as_in_kafka() {
+        let levels = ["-2", "-1", "0", "+0", "1", "9", "10"].map(|level| config(GZIP_LEVEL, level).is_ok());
+        assert_eq!(levels, [false, true, false, false, true, true, false]);
+        for name in [FOLLOWER_THROTTLED_REPLICAS, LEADER_THROTTLED_REPLICAS] {
+            for good in ["", " * ", "0:1", "0:1, 12:345,"] {
+                assert!(config(name, good).is_ok(), "{good}");
+            }
+            for bad in ["garbage", "0", "0:", ":1", "0:1:2", "-1:1", "0 : 1", "*,0:1", "0:*"] {
+                assert!(config(name, bad).is_err(), "{bad}");
+            }
+        }
     }
 
     #[test]

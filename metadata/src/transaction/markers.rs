@@ -55,6 +55,7 @@ async fn mark(txn: &Txn, partition: PartitionId, marker: Marker) -> Result<Optio
         base_offset: marker_offset,
         end_offset: head.end,
         max_timestamp: -1,
+        first_committed_ms: txn.now_ms,
         committed_ms: txn.now_ms,
         schema: None,
         location: Location::Marker(marker),
