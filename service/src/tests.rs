@@ -1,12 +1,14 @@
-//! Expiry, which takes days, on a clock that the test moves.
+//! Expiry and cleaning, which take hours or days, on a clock that the test moves.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
 
 use wings_compaction::CompactionOptions;
 use wings_metadata::kv::Embedded;
-use wings_metadata::{Clock, Topic};
-use wings_storage::{LogOptions, Store};
+use wings_metadata::{Clock, NewTopic, Topic, TopicConfig};
+use wings_storage::batch::BatchBuilder;
+use wings_storage::{LogOptions, Source, Store};
 
 use super::*;
 use crate::group::{ConsumerHeartbeatRequest, Identity};
@@ -74,6 +76,15 @@ impl Fixture {
         self.scope.consumer_heartbeat("live", request).await.unwrap().member_epoch
     }
 
+    /// One record, always with the same key.
+    async fn produce(&self, topic: &Arc<Topic>) {
+        let mut batch = BatchBuilder::new(0, 1, false);
+        batch.push(0, 1, Some(b"k"), Some(b"v"), std::iter::empty());
+        let produce = Produce::new(topic.clone(), 0, batch.finish().batch.bytes().clone()).unwrap();
+        let source = Source { connection: 0, transaction: None, memory: Vec::new() };
+        self.scope.produce(source, vec![produce]).await.remove(0).unwrap().await.unwrap();
+    }
+
     fn advance(&self, ms: i64) {
         self.now_ms.fetch_add(ms, Ordering::Relaxed);
     }
@@ -122,4 +133,33 @@ async fn a_transactional_id_expires_a_week_after_its_last_transaction() {
         assert_eq!(f.scope.transactions().await.unwrap().len(), left);
     }
     assert_ne!(f.scope.init_transactional("tx", 1000, None).await.unwrap().id, first.id);
+}
+
+#[tokio::test]
+async fn a_record_that_was_copied_forward_is_cleaned_within_the_greatest_lag() {
+    const LAG_MS: i64 = 600_000;
+    let f = Fixture::new().await;
+    let (service, lag) = (&f.scope.service, LAG_MS.to_string());
+    let configs = [("cleanup.policy", "compact"), ("max.compaction.lag.ms", &lag)];
+    let config = TopicConfig::new(configs.map(|(name, value)| (name.into(), value.into())).into()).unwrap();
+    let new = NewTopic { name: "t".into(), partitions: 1, config, schema: None, view: None };
+    let topic = service.catalog.create(f.scope.namespace.id, &new).await.unwrap();
+    let (partition, other) = (topic.partition(0).unwrap(), f.scope.topic_or_create("other").await.unwrap());
+    f.produce(&topic).await;
+    f.advance(LAG_MS - 1);
+    f.produce(&topic).await;
+    // This job merges the two extents.
+    f.produce(&other).await;
+    service.compactor.compact(other).await.unwrap();
+    assert_eq!(service.log.pieces(partition, false).await.unwrap().1.len(), 1);
+
+    f.advance(1);
+    let cleaned = async {
+        while f.scope.metadata().cleaning(partition).await.unwrap().end < 2 {
+            service.compactor.wake();
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), cleaned).await.unwrap();
+    assert_eq!(f.scope.metadata().segments(partition).await.unwrap()[0].file.as_ref().unwrap().records, 1);
 }
