@@ -57,6 +57,11 @@ impl Schema {
         &self.columns
     }
 
+    /// Whether a check takes a short time for each byte, whatever the value.
+    pub fn is_cheap(&self) -> bool {
+        self.json.is_cheap()
+    }
+
     /// Succeeds if `value` conforms, and its columns can hold it.
     pub fn check(&self, value: &[u8]) -> Result<(), Violation> {
         self.json.check(self.payload(value)?)

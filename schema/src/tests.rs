@@ -142,3 +142,52 @@ fn schemas_that_cannot_be_enforced_are_refused() {
     let definitions: serde_json::Map<_, _> = levels.chain([("15".into(), json!({}))]).collect();
     assert!(error(json!({"$defs": definitions, "$ref": "#/$defs/0"})).contains("more than 10000 fields"));
 }
+
+#[test]
+fn a_recursive_union_is_checked_at_any_depth() {
+    for (union, closed) in [("anyOf", false), ("oneOf", false), ("anyOf", true), ("oneOf", true)] {
+        let branch = |tag| {
+            let properties = json!({"c": {"$ref": "#/$defs/n"}, "k": {"pattern": tag}});
+            json!({"type": "object", "properties": properties, "required": ["k"]})
+        };
+        let mut node = json!({union: [branch("a"), branch("b")]});
+        if closed {
+            node["unevaluatedProperties"] = false.into();
+        }
+        let schema = compile(&json!({"$defs": {"n": node}, "$ref": "#/$defs/n"}));
+        let tree = |leaf: &str| format!("{}{leaf}{}", r#"{"c":"#.repeat(40), r#","k":"b"}"#.repeat(40));
+        assert_eq!(schema.check(tree(r#"{"k":"a"}"#).as_bytes()), Ok(()));
+        assert!(refusal(&schema, &tree("1")).contains("too many branches"));
+        assert_eq!(decode(&schema, &[&tree("1")]).len(), 1);
+    }
+}
+
+#[test]
+fn references_that_fan_out_are_checked_once_each() {
+    for (keyword, bad) in [("anyOf", r#"{"a":"x"}"#), ("allOf", r#"{"a":1,"b":"x"}"#)] {
+        let level = |at: usize| json!({"$ref": format!("#/$defs/{at}")});
+        let levels = (0..40).map(|at| (at.to_string(), json!({keyword: [level(at + 1), level(at + 1)]})));
+        let definitions: serde_json::Map<_, _> =
+            levels.chain([("40".into(), json!({"type": "integer"}))]).collect();
+        let schema = compile(&json!({"$defs": definitions, "additionalProperties": level(0)}));
+        assert_eq!(schema.check(br#"{"a":1}"#), Ok(()));
+        assert!(schema.check(bad.as_bytes()).is_err());
+    }
+}
+
+#[test]
+fn a_union_names_the_field_unless_its_errors_would_fill_memory() {
+    let names: Vec<String> = (0..1000).map(|index| format!("c{index}")).collect();
+    let schema = field(json!({"anyOf": [{"type": "array", "items": {"required": names}}, {"type": "null"}]}));
+    let value = |count| json!({"f": vec![json!({}); count]}).to_string();
+    assert!(refusal(&schema, &value(2)).starts_with(r#"field "f""#));
+    assert!(refusal(&schema, &value(100_000)).contains("too many branches"));
+}
+
+#[test]
+fn references_and_patterns_are_not_cheap() {
+    assert!(field(json!({"anyOf": [{"type": "number"}, {"type": "null"}]})).is_cheap());
+    for costly in [json!({"$ref": "#"}), json!({"pattern": "a"}), json!({"patternProperties": {"a": {}}})] {
+        assert!(!field(costly).is_cheap());
+    }
+}

@@ -1,5 +1,6 @@
 //! JSON Schema. A value is parsed once into tokens, which both the validator and the decoder read.
 
+mod cost;
 mod mapping;
 mod scalar;
 mod shape;
@@ -12,6 +13,7 @@ use serde_json::Value;
 use snafu::ResultExt;
 use wings_metadata::Column;
 
+use self::cost::Cost;
 use self::shape::Fields;
 use crate::builder::Builder;
 use crate::error::{InvalidSnafu, Step, SyntaxSnafu};
@@ -20,6 +22,8 @@ use crate::{Result, Violation};
 /// Windows editors put this at the start of a file, and kcat sends it with the first line.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 const MAX_BACKTRACKS: usize = 100_000;
+const UNEXPLAINED: &str =
+    "the value does not conform, and the schema's anyOf or oneOf has too many branches to say where";
 
 pub(crate) fn columns(text: &str) -> Result<Vec<Column>> {
     mapping::columns(&compile(text)?.0)
@@ -42,16 +46,26 @@ fn compile(text: &str) -> Result<(Value, Validator<JsonText>)> {
 pub(crate) struct JsonSchema {
     validator: Validator<JsonText>,
     fields: Fields,
+    cost: Cost,
 }
 
 impl JsonSchema {
     pub fn new(text: &str, columns: &[Column]) -> Result<Self> {
-        Ok(Self { validator: compile(text)?.1, fields: Fields::new(columns) })
+        let (schema, validator) = compile(text)?;
+        Ok(Self { validator, fields: Fields::new(columns), cost: Cost::new(&schema) })
+    }
+
+    pub fn is_cheap(&self) -> bool {
+        self.cost.is_cheap()
     }
 
     pub fn check(&self, payload: &[u8]) -> Result<(), Violation> {
         let document = parse(payload)?;
         if !self.validator.is_valid(document.root()) {
+            if !self.cost.can_explain(document.root()) {
+                self.fields.check_row(document.root())?;
+                return Err(Violation::new("the schema as a whole", UNEXPLAINED));
+            }
             self.validator
                 .validate(document.root())
                 .map_err(|error| violation(&error, error.masked().to_string()))?;
