@@ -1,7 +1,7 @@
-//! One connection. It goes on reading while earlier requests wait, and answers them in order.
+//! One connection. It goes on reading while Produce requests wait, and answers in order.
 //!
 //! As in Kafka, each request sees the effects of those before it. Only Produce requests overlap: any
-//! other starts once all before it are answered, and a Produce once all others before it are.
+//! other starts once all before it are answered, and nothing more is read until it is answered itself.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -10,15 +10,15 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
-use tokio::net::tcp::OwnedWriteHalf;
-use tokio::sync::{OwnedSemaphorePermit, RwLock, mpsc};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use wings_service::Scope;
 use wings_storage::Rope;
 
 use crate::api::{self, FetchState};
 use crate::frame::{self, FrameReader};
-use crate::memory::RequestMemory;
+use crate::memory::{Held, RequestMemory};
 use crate::{Address, Error, Result};
 
 /// Requests that may wait for their answer, within the broker's memory for requests.
@@ -31,8 +31,12 @@ pub(crate) struct Connection {
     pub scope: Scope,
     pub peer: SocketAddr,
     pub advertised: Address,
-    /// Cancelled when no more requests will be read, so that waiting ones are answered at once.
+    /// Cancelled when no more requests will be read.
+    stop: CancellationToken,
+    /// Cancelled then too, or when the client has sent its last, so that waiting ones are answered at once.
     pub closing: CancellationToken,
+    /// The memory of the one unanswered request other than Produce.
+    held: Mutex<Option<Held>>,
     pub fetch: Mutex<FetchState>,
 }
 
@@ -52,9 +56,29 @@ impl Connection {
         scope: Scope,
         peer: SocketAddr,
         advertised: Address,
-        closing: CancellationToken,
+        stop: CancellationToken,
     ) -> Arc<Self> {
-        Arc::new(Self { id, scope, peer, advertised, closing, fetch: Mutex::default() })
+        let closing = stop.child_token();
+        Arc::new(Self {
+            id,
+            scope,
+            peer,
+            advertised,
+            stop,
+            closing,
+            held: Mutex::default(),
+            fetch: Mutex::default(),
+        })
+    }
+
+    /// Whether the current request may wait for records. If so, it no longer holds up other requests.
+    pub fn begin_waiting(&self) -> bool {
+        self.held.lock().as_mut().is_none_or(Held::begin_waiting)
+    }
+
+    /// Gives back the current request's memory.
+    pub fn release_memory(&self) {
+        self.held.lock().take();
     }
 
     pub async fn serve(self: Arc<Self>, socket: TcpStream, memory: Arc<RequestMemory>) {
@@ -62,14 +86,13 @@ impl Connection {
         let (reader, writer) = socket.into_split();
         let (replies, queue) = mpsc::channel(MAX_PIPELINED);
         let reading = async {
-            let read =
-                self.closing.run_until_cancelled(self.read(FrameReader::new(reader, memory), replies)).await;
-            self.closing.cancel();
+            let read = self.stop.run_until_cancelled(self.read(reader, memory, replies)).await;
+            self.stop.cancel();
             read.unwrap_or(Ok(()))
         };
         let writing = async {
             let written = write(writer, queue).await;
-            self.closing.cancel();
+            self.stop.cancel();
             written
         };
         let (read, written) = tokio::join!(reading, writing);
@@ -82,18 +105,36 @@ impl Connection {
         }
     }
 
-    async fn read(self: &Arc<Self>, mut reader: FrameReader, replies: mpsc::Sender<Reply>) -> Result<()> {
-        // Each unanswered request other than Produce holds it for reading.
-        let others = Arc::new(RwLock::new(()));
-        while let Some(frame) = reader.next().await? {
-            let Ok(slot) = replies.reserve().await else { break };
-            slot.send(if frame.api.is_produce() {
-                drop(others.write().await);
-                api::start_produce(self, frame).await?
-            } else {
-                let (unanswered, reply) = (others.clone().read_owned().await, api::call(self, frame)?);
-                reply.inspect(|_| drop(unanswered)).boxed()
-            });
+    async fn read(
+        self: &Arc<Self>,
+        socket: OwnedReadHalf,
+        memory: Arc<RequestMemory>,
+        replies: mpsc::Sender<Reply>,
+    ) -> Result<()> {
+        let mut reader = FrameReader::new(socket, memory.clone());
+        while let Ok(slot) = replies.reserve().await
+            && let Some(mut frame) = reader.next().await?
+        {
+            if frame.api.is_produce() {
+                slot.send(api::start_produce(self, frame).await?);
+                continue;
+            }
+            let (bytes, permits) =
+                (frame.api.memory_for(frame.bytes.len()), std::mem::take(&mut frame.memory));
+            let reply = api::call(self, frame)?;
+            *self.held.lock() = Some(Held { memory: memory.clone(), bytes, permits });
+            let (connection, (unanswered, mut answered)) = (self.clone(), oneshot::channel::<()>());
+            let finish = move |_: &_| {
+                connection.release_memory();
+                drop(unanswered);
+            };
+            slot.send(reply.inspect(finish).boxed());
+            tokio::select! {
+                biased;
+                _ = &mut answered => continue,
+                () = reader.closed() => self.closing.cancel(),
+            }
+            let _ = answered.await;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use snafu::{OptionExt, ensure};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
@@ -23,6 +23,8 @@ const LOOKAHEAD_BYTES: usize = 8 << 10;
 /// How long a client may pause within a request, which holds memory meanwhile.
 const READ_STALL: Duration = Duration::from_secs(30);
 const WRITE_STALL: Duration = Duration::from_secs(60);
+/// How often a socket with unread requests is checked for having been closed.
+const CLOSE_CHECK: Duration = Duration::from_millis(200);
 /// The most that one system call reads.
 const READ_BYTES: usize = 1 << 20;
 const MAX_WRITE_PIECES: usize = 1024;
@@ -73,6 +75,13 @@ impl FrameReader {
         reservation.hold(api.memory_for(len)).await;
         self.lookahead = if len > LOOKAHEAD_BYTES { PREFIX_BYTES } else { LOOKAHEAD_BYTES };
         Ok(Some(Frame { api, version, bytes, memory: reservation.into_permits() }))
+    }
+
+    /// Resolves once the client has stopped sending for good. Nothing is read.
+    pub async fn closed(&self) {
+        while self.socket.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed()) {
+            tokio::time::sleep(CLOSE_CHECK).await;
+        }
     }
 
     /// Reads the next frame's prefix along with this one's end, if it is there.

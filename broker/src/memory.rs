@@ -6,10 +6,31 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Requests up to this size have a pool of their own, so that bulk traffic does not hold them up.
 const SMALL_BYTES: usize = 64 << 10;
+/// What a connection's one waiting request may hold without being counted.
+const FREE_WAITING_BYTES: usize = 256 << 10;
 
 pub(crate) struct RequestMemory {
     small: Pool,
     large: Pool,
+    /// For fetches that wait for records, which would otherwise keep other requests from being read.
+    waiting: Pool,
+}
+
+/// The memory of a request that has been read and not yet answered.
+pub(crate) struct Held {
+    pub memory: Arc<RequestMemory>,
+    pub bytes: usize,
+    pub permits: Vec<OwnedSemaphorePermit>,
+}
+
+impl Held {
+    /// Moves to the memory for waiting, if there is room.
+    pub fn begin_waiting(&mut self) -> bool {
+        let pool = &self.memory.waiting;
+        let bytes = self.bytes.saturating_sub(FREE_WAITING_BYTES).min(pool.bytes);
+        let moved = pool.free.clone().try_acquire_many_owned(bytes as u32);
+        moved.map(|permit| self.permits = vec![permit]).is_ok()
+    }
 }
 
 struct Pool {
@@ -33,7 +54,7 @@ impl RequestMemory {
             let bytes = bytes.min(u32::MAX as usize);
             Pool { bytes, free: Arc::new(Semaphore::new(bytes)), overdraft: Arc::new(Semaphore::new(1)) }
         };
-        Self { small: pool(bytes / 4), large: pool(bytes / 4 * 3) }
+        Self { small: pool(bytes / 4), large: pool(bytes / 4 * 3), waiting: pool(bytes) }
     }
 
     /// An empty reservation for a request that will come to `bytes`.

@@ -18,6 +18,7 @@ mod describe_log_dirs;
 mod describe_producers;
 mod describe_topic_partitions;
 mod describe_transactions;
+mod distinct;
 mod end_txn;
 mod fetch;
 mod find_coordinator;
@@ -208,6 +209,8 @@ impl Call {
         &self,
         reply: impl Future<Output = wings_service::Result<T>>,
     ) -> wings_service::Result<T> {
+        // What the request holds now belongs to its group, and a rebalance can take minutes.
+        self.connection.release_memory();
         tokio::select! {
             biased;
             reply = reply => reply,
@@ -242,8 +245,7 @@ pub(crate) fn call(connection: &Arc<Connection>, mut frame: Frame) -> Result<Rep
         return Ok(std::future::ready(api_versions::unsupported(connection, &frame)).boxed());
     }
     let call = Call::new(connection, &mut frame)?;
-    let memory = frame.memory;
-    Ok((frame.api.start)(call, frame.bytes)?.inspect(|_| drop(memory)).boxed())
+    (frame.api.start)(call, frame.bytes)
 }
 
 /// The items that `key` gives more than once.

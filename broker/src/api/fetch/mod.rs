@@ -25,6 +25,8 @@ pub(super) const ENTRY: Entry =
     Entry { key: ApiKey::Fetch, versions: 4..=18, max_bytes: DEFAULT_MAX_BYTES, start };
 
 pub(super) const READ_COMMITTED: i8 = 1;
+/// The longest that librdkafka can be set to ask for.
+const MAX_WAIT: Duration = Duration::from_secs(300);
 
 type Outcome = std::result::Result<PartitionRecords, ResponseError>;
 
@@ -75,13 +77,13 @@ async fn read(
     let skipped = found.partition_point(|(at, _)| *at < first);
     found.rotate_left(skipped);
 
-    let may_wait = found.len() == wanted.len() && !wanted.is_empty();
+    let may_wait = found.len() == wanted.len() && !wanted.is_empty() && call.connection.begin_waiting();
     let (positions, partitions): (Vec<usize>, _) = found.into_iter().unzip();
     let fetch = Fetch {
         partitions,
         min_bytes: if may_wait { bytes(request.min_bytes) } else { 0 },
         max_bytes: bytes(request.max_bytes),
-        max_wait: Duration::from_millis(request.max_wait_ms.max(0) as u64),
+        max_wait: Duration::from_millis(request.max_wait_ms.max(0) as u64).min(MAX_WAIT),
         committed_only: request.isolation_level == READ_COMMITTED,
     };
     let fetched = call.scope().fetch(fetch, &call.connection.closing).await;
