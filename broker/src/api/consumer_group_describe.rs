@@ -7,6 +7,7 @@ use kafka_protocol::messages::consumer_group_describe_response::{
 use kafka_protocol::messages::{ApiKey, ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
 use wings_service::group::{self, ConsumerDescription, ConsumerMemberDescription};
 
+use super::distinct::distinct;
 use super::metadata::{GROUP_OPERATIONS, authorized};
 use super::{Api, Call};
 use crate::codes::Failure;
@@ -19,7 +20,7 @@ impl Api for ConsumerGroupDescribeRequest {
 
     async fn handle(self, call: &Call) -> Self::Response {
         let mut response = ConsumerGroupDescribeResponse::default();
-        for name in self.group_ids {
+        for name in distinct(self.group_ids) {
             let group =
                 match call.scope().describe_consumer_group(&name).await.map_err(Failure::of_coordinator) {
                     Ok(group) => describe(group).with_authorized_operations(authorized(

@@ -9,6 +9,7 @@ use kafka_protocol::messages::{ApiKey, DescribeConfigsRequest, DescribeConfigsRe
 use wings_metadata::config::{self, DEFINITIONS, Definition, Domain};
 use wings_metadata::{Topic, TopicConfig};
 
+use super::distinct::merged;
 use super::{Api, Call, NODE_ID, text};
 use crate::codes::Failure;
 
@@ -45,9 +46,11 @@ impl Api for DescribeConfigsRequest {
     const MAX_BYTES: usize = 1 << 20;
     type Response = DescribeConfigsResponse;
 
-    async fn handle(self, call: &Call) -> Self::Response {
+    async fn handle(mut self, call: &Call) -> Self::Response {
         let mut response = DescribeConfigsResponse::default();
-        for resource in &self.resources {
+        let key =
+            |resource: &DescribeConfigsResource| (resource.resource_type, resource.resource_name.clone());
+        for resource in &merged(std::mem::take(&mut self.resources), key, merge) {
             let keys = resource.configuration_keys.as_deref().unwrap_or_default();
             let asked = |entry: &ConfigEntry| keys.is_empty() || keys.iter().any(|key| key == entry.name);
             let result = DescribeConfigsResult::default()
@@ -61,6 +64,14 @@ impl Api for DescribeConfigsRequest {
             });
         }
         response
+    }
+}
+
+/// No keys at all ask for every config.
+fn merge(first: &mut DescribeConfigsResource, later: DescribeConfigsResource) {
+    match (&mut first.configuration_keys, later.configuration_keys) {
+        (Some(keys), Some(more)) if !keys.is_empty() && !more.is_empty() => keys.extend(more),
+        (keys, _) => *keys = None,
     }
 }
 

@@ -5,6 +5,7 @@ use kafka_protocol::messages::describe_groups_response::{DescribedGroup, Describ
 use kafka_protocol::messages::{ApiKey, DescribeGroupsRequest, DescribeGroupsResponse};
 use wings_service::group::{ClassicDescription, ClassicMemberDescription};
 
+use super::distinct::distinct;
 use super::metadata::{GROUP_OPERATIONS, authorized};
 use super::{Api, Call};
 use crate::codes::Failure;
@@ -18,7 +19,7 @@ impl Api for DescribeGroupsRequest {
     async fn handle(self, call: &Call) -> Self::Response {
         let operations = authorized(self.include_authorized_operations, GROUP_OPERATIONS);
         let mut response = DescribeGroupsResponse::default();
-        for name in self.groups {
+        for name in distinct(self.groups) {
             let dead = DescribedGroup::default().with_group_state("Dead".into());
             let group =
                 match call.scope().describe_classic_group(&name).await.map_err(Failure::of_coordinator) {

@@ -6,6 +6,7 @@ use kafka_protocol::messages::describe_producers_response::{
 use kafka_protocol::messages::{ApiKey, DescribeProducersRequest, DescribeProducersResponse};
 use wings_metadata::ActiveProducer;
 
+use super::distinct::{distinct, merged};
 use super::{Api, Call};
 use crate::codes::Failure;
 
@@ -17,9 +18,14 @@ impl Api for DescribeProducersRequest {
 
     async fn handle(self, call: &Call) -> Self::Response {
         let mut response = DescribeProducersResponse::default();
-        for topic in self.topics {
+        let topics = merged(
+            self.topics,
+            |topic| topic.name.clone(),
+            |first, later| first.partition_indexes.extend(later.partition_indexes),
+        );
+        for topic in topics {
             let mut partitions = Vec::new();
-            for index in topic.partition_indexes {
+            for index in distinct(topic.partition_indexes) {
                 let producers =
                     async { call.scope().producers(&*call.scope().topic(&topic.name).await?, index).await };
                 let partition = match producers.await.map_err(Failure::of_admin) {

@@ -5,6 +5,7 @@ use kafka_protocol::messages::TopicName;
 use kafka_protocol::messages::describe_transactions_response::{TopicData, TransactionState};
 use kafka_protocol::messages::{ApiKey, DescribeTransactionsRequest, DescribeTransactionsResponse};
 
+use super::distinct::distinct;
 use super::list_transactions::state_name;
 use super::{Api, Call, text};
 use crate::codes::Failure;
@@ -17,7 +18,7 @@ impl Api for DescribeTransactionsRequest {
 
     async fn handle(self, call: &Call) -> Self::Response {
         let mut response = DescribeTransactionsResponse::default();
-        for id in self.transactional_ids {
+        for id in distinct(self.transactional_ids) {
             let failed = |failure| {
                 TransactionState::default().with_error_code(Failure::of_coordinator(failure).code())
             };

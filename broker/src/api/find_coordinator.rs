@@ -4,6 +4,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{ApiKey, FindCoordinatorRequest, FindCoordinatorResponse};
 
+use super::distinct::distinct;
 use super::{Api, Call, NODE_ID};
 use crate::codes::Failure;
 
@@ -35,7 +36,8 @@ impl Api for FindCoordinatorRequest {
                 .with_error_message(failure.message()),
         };
         if call.version >= 4 {
-            let coordinators = self.coordinator_keys.into_iter().map(|key| coordinator.clone().with_key(key));
+            let coordinators =
+                distinct(self.coordinator_keys).into_iter().map(|key| coordinator.clone().with_key(key));
             return FindCoordinatorResponse::default().with_coordinators(coordinators.collect());
         }
         let Coordinator { node_id, host, port, error_code, error_message, .. } = coordinator;

@@ -44,9 +44,11 @@ impl Api for MetadataRequest {
         match self.topics.filter(|asked| call.version > 0 || !asked.is_empty()) {
             Some(asked) => {
                 let mut seen = BTreeSet::new();
-                for asked in
-                    asked.into_iter().filter(|asked| seen.insert((asked.name.clone(), asked.topic_id)))
-                {
+                // A name counts for nothing beside an id.
+                let key = |asked: &MetadataRequestTopic| {
+                    (asked.name.clone().filter(|_| asked.topic_id.is_nil()), asked.topic_id)
+                };
+                for asked in asked.into_iter().filter(|asked| seen.insert(key(asked))) {
                     let found = find(call, &asked, self.allow_auto_topic_creation).await;
                     topics.push(found.map_or_else(|failure| missing(asked, &failure), described));
                 }

@@ -10,6 +10,7 @@ use kafka_protocol::messages::offset_fetch_response::{
 use kafka_protocol::messages::{ApiKey, OffsetFetchRequest, OffsetFetchResponse};
 use wings_metadata::{ErrorKind, GroupOffsets, PartitionId, TopicId};
 
+use super::distinct::{distinct, merged};
 use super::{Api, Call, text};
 use crate::codes::Failure;
 use crate::wire::TopicKey;
@@ -24,7 +25,9 @@ impl Api for OffsetFetchRequest {
             return single(self, call).await;
         }
         let mut response = OffsetFetchResponse::default();
-        for group in self.groups {
+        for group in
+            merged(self.groups, |group| group.group_id.clone(), merge).into_iter().map(without_repeats)
+        {
             let answer = match fetch(call, &group, self.require_stable).await {
                 Ok(topics) => OffsetFetchResponseGroup::default().with_topics(topics),
                 Err(failure) => OffsetFetchResponseGroup::default()
@@ -34,6 +37,28 @@ impl Api for OffsetFetchRequest {
         }
         response
     }
+}
+
+/// Null topics ask for all of them.
+fn merge(first: &mut OffsetFetchRequestGroup, later: OffsetFetchRequestGroup) {
+    match (&mut first.topics, later.topics) {
+        (Some(topics), Some(more)) => topics.extend(more),
+        (topics, _) => *topics = None,
+    }
+}
+
+fn without_repeats(mut group: OffsetFetchRequestGroup) -> OffsetFetchRequestGroup {
+    group.topics = group.topics.map(|topics| {
+        merged(
+            topics,
+            |topic| (topic.name.clone(), topic.topic_id),
+            |first, later| first.partition_indexes.extend(later.partition_indexes),
+        )
+    });
+    for topic in group.topics.iter_mut().flatten() {
+        topic.partition_indexes = distinct(std::mem::take(&mut topic.partition_indexes));
+    }
+    group
 }
 
 /// Before version 8, a request is about one group, in fields of its own.
@@ -48,7 +73,9 @@ async fn single(request: OffsetFetchRequest, call: &Call) -> OffsetFetchResponse
             })
             .collect()
     });
-    let group = OffsetFetchRequestGroup::default().with_group_id(request.group_id).with_topics(topics);
+    let group = without_repeats(
+        OffsetFetchRequestGroup::default().with_group_id(request.group_id).with_topics(topics),
+    );
     let topics = match fetch(call, &group, request.require_stable).await.map_err(Failure::of_coordinator) {
         Ok(topics) => topics,
         Err(failure) if call.version >= 2 => {
