@@ -81,7 +81,8 @@ impl Fixture {
         let mut batch = BatchBuilder::new(0, 1, false);
         batch.push(0, 1, Some(b"k"), Some(b"v"), std::iter::empty());
         let produce = Produce::new(topic.clone(), 0, batch.finish().batch.bytes().clone()).unwrap();
-        let source = Source { connection: 0, transaction: None, memory: Vec::new() };
+        let source =
+            Source { connection: 0, transaction: None, memory: Vec::new(), frame: Default::default() };
         self.scope.produce(source, vec![produce]).await.remove(0).unwrap().await.unwrap();
     }
 

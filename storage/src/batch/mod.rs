@@ -7,6 +7,8 @@ mod error;
 mod record;
 #[cfg(test)]
 mod tests;
+mod unpin;
+mod unread;
 
 use std::borrow::Cow;
 
@@ -17,6 +19,8 @@ pub use codec::{Codec, MAX_INFLATED_BYTES};
 pub use error::{BatchError, RecordError};
 pub use record::{Header, Headers, Record};
 use snafu::ensure;
+pub(crate) use unpin::unpin;
+pub(crate) use unread::Unread;
 use wings_metadata::{AbortedTransaction, Producer};
 
 use self::error::{BadCrcSnafu, BadMagicSnafu, TruncatedSnafu};

@@ -35,6 +35,8 @@ pub struct Source {
     pub transaction: Option<Arc<TransactionalWrite>>,
     /// The request's share of memory, held until its batches are flushed.
     pub memory: Vec<OwnedSemaphorePermit>,
+    /// The allocation that its batches are parts of.
+    pub frame: Bytes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +64,7 @@ impl Unchecked {
     fn cost(&self) -> usize {
         let Self(append, schema) = self;
         match Codec::peek(&append.batch) {
+            _ if schema.as_ref().is_some_and(|schema| !schema.is_cheap()) => CHEAP_CHECK_BYTES + 1,
             Some(Codec::None) | None => append.batch.len() * if schema.is_some() { SCHEMA_COST } else { 1 },
             Some(_) => CHEAP_CHECK_BYTES + 1,
         }
@@ -93,8 +96,12 @@ impl Log {
         }
         let cost: usize = unchecked.iter().flatten().map(Unchecked::cost).sum();
         let (in_transaction, now_ms) = (source.transaction.is_some(), self.metadata.now_ms());
+        let frame = source.frame.clone();
         let check_all = move || {
-            unchecked.into_iter().map(|batch| batch?.check(in_transaction, now_ms)).collect::<Vec<_>>()
+            let mut checked: Vec<_> =
+                unchecked.into_iter().map(|batch| batch?.check(in_transaction, now_ms)).collect();
+            batch::unpin(&frame, checked.iter_mut().flatten().map(|(_, checked, _)| &mut checked.batch));
+            checked
         };
         let checked = if cost <= CHEAP_CHECK_BYTES { check_all() } else { self.checks.run(check_all).await };
 

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use snafu::OptionExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 use wings_metadata::{
     AbortedTransaction, Extent, FolioId, FolioRange, Location, NamespaceId, Object, SchemaUse,
 };
 
 use super::{Cursor, Filter, Log};
-use crate::batch::{self, Placed};
+use crate::batch::{self, Placed, Unread};
 use crate::cache::Weigh;
 use crate::error::MissingSnafu;
 use crate::table::{RowsBuilder, rebuild};
@@ -21,6 +23,8 @@ use crate::{Result, folio};
 const READ_AHEAD: usize = 8;
 /// Fewer rows than this are filtered in less time than a switch of threads takes.
 const CHEAP_ROWS: usize = 64;
+/// The reads that may keep an inflated batch between one chunk of rows and the next.
+static PAUSES: Semaphore = Semaphore::const_new(4);
 
 /// The committed records from some offset of an extent on, decoded once for all views.
 pub(super) struct DecodedRows {
@@ -103,9 +107,14 @@ impl Log {
             match cursor.filter.clone() {
                 None => cursor.take(&batches, end_offset),
                 Some(filter) => {
-                    let live =
-                        LiveExtent { batches, schema: extent.schema, aborted: aborted.into(), end_offset };
-                    self.filter_extent(cursor, &filter, Arc::new(live)).await?;
+                    let live = LiveExtent {
+                        batches,
+                        schema: extent.schema,
+                        aborted: aborted.into(),
+                        end_offset,
+                        paused: Mutex::default(),
+                    };
+                    self.filter_extent(cursor, &filter, Arc::new(live), scan_until).await?;
                 }
             }
             if cursor.offset < until && Instant::now() > scan_until {
@@ -123,10 +132,15 @@ impl Log {
         cursor: &mut Cursor,
         filter: &Arc<dyn Filter>,
         live: Arc<LiveExtent>,
+        scan_until: Instant,
     ) -> Result<()> {
         // Starting at a batch's first offset lets views that follow the same topic share their rows.
         let mut from = live.from(cursor.offset).next().map_or(live.end_offset, |first| first.base_offset);
         while from < live.end_offset && !cursor.is_full() {
+            if from < cursor.offset && self.rows_cache.get(&(cursor.partition, from)).is_none() {
+                from = cursor.offset;
+                continue;
+            }
             let decode = async {
                 let rows = RowsBuilder::new(&*self.table(&cursor.topic).await?, cursor.partition.index);
                 let live = live.clone();
@@ -146,6 +160,9 @@ impl Log {
                 };
                 let batches = if cheap { select() } else { self.decodes.run(select).await };
                 cursor.take(&batches, from);
+                if from < live.end_offset && Instant::now() > scan_until {
+                    cursor.set_full();
+                }
             }
         }
         Ok(())
@@ -158,6 +175,16 @@ struct LiveExtent {
     schema: Option<SchemaUse>,
     aborted: Vec<AbortedTransaction>,
     end_offset: i64,
+    paused: Mutex<Option<Paused>>,
+}
+
+/// The batch in which the last chunk of rows ended.
+struct Paused {
+    base_offset: i64,
+    /// The offset of the first of `unread`.
+    offset: i64,
+    unread: Unread,
+    _permit: SemaphorePermit<'static>,
 }
 
 impl LiveExtent {
@@ -168,13 +195,27 @@ impl LiveExtent {
 
     fn decode(&self, mut rows: RowsBuilder, from: i64) -> Result<DecodedRows> {
         for placed in self.from(from).filter(|placed| placed.is_committed_data(&self.aborted)) {
-            for record in placed.batch.body()?.records().skip((from - placed.base_offset).max(0) as usize) {
+            let (base_offset, first) = (placed.base_offset, from.max(placed.base_offset));
+            let paused = self.paused.lock().take();
+            let (offset, mut unread) =
+                match paused.filter(|at| at.base_offset == base_offset && at.offset <= first) {
+                    Some(Paused { offset, unread, .. }) => (offset, unread),
+                    None => (base_offset, Unread::new(&placed.batch)?),
+                };
+            unread.skip(first - offset);
+            let mut end_offset = first;
+            for record in unread.body().records() {
                 let record = record?;
                 rows.push(placed, &record, self.schema);
+                end_offset = base_offset + i64::from(record.offset_delta) + 1;
                 if rows.is_full() {
-                    let end_offset = placed.base_offset + i64::from(record.offset_delta) + 1;
-                    return Ok(DecodedRows { rows: rows.finish(), end_offset });
+                    break;
                 }
+            }
+            if rows.is_full() {
+                let pause = |_permit| Paused { base_offset, offset: first, unread, _permit };
+                *self.paused.lock() = PAUSES.try_acquire().ok().map(pause);
+                return Ok(DecodedRows { rows: rows.finish(), end_offset });
             }
         }
         Ok(DecodedRows { rows: rows.finish(), end_offset: self.end_offset })

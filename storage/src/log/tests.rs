@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::memory::InMemory;
 use object_store::throttle::{ThrottleConfig, ThrottledStore};
@@ -24,6 +25,10 @@ struct Fixture {
 
 impl Fixture {
     async fn new(store: impl FnOnce(&std::path::Path) -> Store) -> Self {
+        Self::with_tail_cache(0, store).await
+    }
+
+    async fn with_tail_cache(tail_cache_bytes: usize, store: impl FnOnce(&std::path::Path) -> Store) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let engine = Embedded::open(&folder.path().join("metadata")).unwrap();
         let metadata = Metadata::open(Arc::new(engine), Clock::system()).await.unwrap();
@@ -31,7 +36,7 @@ impl Fixture {
         let config = TopicConfig::new(Default::default()).unwrap();
         let new = NewTopic { name: "t".into(), partitions: 2, config, schema: None, view: None };
         let topic = Catalog::new(metadata.clone()).create(namespace.id, &new).await.unwrap();
-        let options = LogOptions { tail_cache_bytes: 0, read_cache_bytes: 1 << 20, cores: 1 };
+        let options = LogOptions { tail_cache_bytes, read_cache_bytes: 1 << 20, cores: 1 };
         let session = metadata.open_session().await.unwrap();
         let log = Log::new(metadata, store(&folder.path().join("store")), session, options);
         Self { log, namespace, topic, folder }
@@ -47,7 +52,7 @@ impl Fixture {
         batch.push(0, 1, None, Some(&vec![7; bytes]), std::iter::empty());
         let (topic, partition) = (self.topic.clone(), self.topic.partition(index).unwrap());
         let append = Append { topic, partition, batch: batch.finish().batch.bytes().clone() };
-        let source = Source { connection, transaction: None, memory: Vec::new() };
+        let source = Source { connection, transaction: None, memory: Vec::new(), frame: Bytes::new() };
         self.log.append(&self.namespace, source, vec![append]).await.remove(0).unwrap()
     }
 
@@ -107,4 +112,71 @@ async fn closing_commits_what_was_appended() {
     let pending = f.append(1, 0, LARGE).await;
     f.log.close().await;
     assert_eq!(pending.await.unwrap().base_offset, 0);
+}
+
+#[tokio::test]
+async fn the_tail_cache_keeps_a_request_only_if_it_counts_nearly_all_of_it() {
+    let mut batch = BatchBuilder::new(0, 1, false);
+    batch.push(0, 1, None, Some(&[7; 1000]), std::iter::empty());
+    let good = batch.finish().batch.bytes().clone();
+    for (refused, is_kept) in [(60, true), (900_000, false)] {
+        let f = Fixture::with_tail_cache(1 << 20, |folder| Store::local(folder).unwrap()).await;
+        let frame = Bytes::from([&good[..], &vec![0; refused]].concat());
+        let append =
+            |batch| Append { topic: f.topic.clone(), partition: f.topic.partition(0).unwrap(), batch };
+        let appends = vec![append(frame.slice(..good.len())), append(frame.slice(good.len()..))];
+        let source = Source { connection: 1, transaction: None, memory: Vec::new(), frame: frame.clone() };
+        let mut outcomes = f.log.append(&f.namespace, source, appends).await;
+        outcomes.remove(0).unwrap().await.unwrap();
+        assert!(outcomes[0].is_err());
+        f.log.close().await;
+        assert_eq!(!frame.is_unique(), is_kept);
+    }
+}
+
+/// Matches nothing, and notes the offsets of the rows that it is shown.
+#[derive(Default)]
+struct Watcher(parking_lot::Mutex<Vec<i64>>);
+
+#[async_trait::async_trait]
+impl Filter for Watcher {
+    fn id(&self) -> wings_metadata::TopicId {
+        Default::default()
+    }
+
+    fn matches(&self, rows: &arrow::array::RecordBatch) -> arrow::buffer::BooleanBuffer {
+        let offsets =
+            arrow::array::as_primitive_array::<arrow::datatypes::Int64Type>(&rows[crate::table::OFFSET]);
+        self.0.lock().extend(offsets.values().iter());
+        arrow::buffer::BooleanBuffer::new_unset(rows.num_rows())
+    }
+
+    async fn matches_in(
+        self: Arc<Self>,
+        _: &crate::segment::Segment,
+        _: usize,
+    ) -> crate::Result<arrow::buffer::BooleanBuffer> {
+        unreachable!("nothing is compacted")
+    }
+}
+
+#[tokio::test]
+async fn a_filter_reads_a_large_batch_from_its_cursor_and_stops_in_time() {
+    let f = Fixture::new(|folder| Store::local(folder).unwrap()).await;
+    let mut batch = BatchBuilder::new(0, 1, false);
+    (0..50_000).for_each(|offset| batch.push(offset, 1, None, None, std::iter::empty()));
+    let partition = f.topic.partition(0).unwrap();
+    let append = Append { topic: f.topic.clone(), partition, batch: batch.finish().batch.bytes().clone() };
+    let source = Source { connection: 1, transaction: None, memory: Vec::new(), frame: Bytes::new() };
+    f.log.append(&f.namespace, source, vec![append]).await.remove(0).unwrap().await.unwrap();
+
+    let (past, far) = (Instant::now() - Duration::from_secs(1), Instant::now() + Duration::from_secs(3600));
+    for (from, scan_until, until) in [(20_000, past, 28_192), (10_000, far, 50_000)] {
+        let watcher = Arc::new(Watcher::default());
+        let mut cursor = Cursor::new(f.topic.clone(), partition, from, true, Some(watcher.clone()));
+        cursor.limit(1 << 20, true);
+        f.log.read(&mut cursor, &Arc::default(), scan_until).await.unwrap();
+        assert_eq!((cursor.offset, cursor.is_full()), (until, until < 50_000));
+        assert!(watcher.0.lock().iter().copied().eq(from..until));
+    }
 }

@@ -50,12 +50,13 @@ struct TopicWrites {
 
 /// Checks and queues the batches. The reply then waits for them, while the connection reads on.
 pub(crate) async fn start(connection: &Arc<Connection>, mut frame: Frame) -> Result<Reply> {
+    let whole = frame.bytes.clone();
     let call = Call::new(connection, &mut frame)?;
     let request =
         Request::decode(frame.bytes, call.version).ok_or_else(|| malformed("it is not a valid Produce"))?;
     let deadline = Instant::now() + MIN_TIMEOUT.max(Duration::from_millis(request.timeout_ms.max(0) as u64));
     let acks = request.acks;
-    let topics = queue(&call, request, frame.memory).await;
+    let topics = queue(&call, request, whole, frame.memory).await;
     Ok(async move {
         let response = finish(&call, topics, deadline).await;
         if acks != 0 {
@@ -68,7 +69,12 @@ pub(crate) async fn start(connection: &Arc<Connection>, mut frame: Frame) -> Res
     .boxed())
 }
 
-async fn queue(call: &Call, request: Request, memory: Vec<OwnedSemaphorePermit>) -> Vec<TopicWrites> {
+async fn queue(
+    call: &Call,
+    request: Request,
+    frame: Bytes,
+    memory: Vec<OwnedSemaphorePermit>,
+) -> Vec<TopicWrites> {
     let transaction = match (request.acks, &request.transactional_id) {
         (-1..=1, Some(id)) => {
             call.scope().bind_transaction(id, call.version >= 12).await.map(Some).map_err(Failure::from)
@@ -95,7 +101,8 @@ async fn queue(call: &Call, request: Request, memory: Vec<OwnedSemaphorePermit>)
         routed.push((key, routes));
     }
 
-    let source = Source { connection: call.connection.id, transaction: transaction.ok().flatten(), memory };
+    let source =
+        Source { connection: call.connection.id, transaction: transaction.ok().flatten(), memory, frame };
     let mut queued = call.scope().produce(source, batches).await.into_iter();
     let mut write = |topic: Arc<Topic>| match queued.next().expect("one outcome for each batch") {
         Ok(pending) => Ok((topic, pending)),
