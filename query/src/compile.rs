@@ -16,7 +16,7 @@ use datafusion::sql::sqlparser::ast::{self, Visit, Visitor};
 use snafu::ensure;
 
 use crate::error::{NotBooleanSnafu, TooDeepSnafu};
-use crate::{Error, Result};
+use crate::{Error, Result, cost};
 
 /// Evaluation recurses once for each level.
 const MAX_DEPTH: usize = 200;
@@ -44,6 +44,7 @@ pub(crate) fn compile(sql: &str, table: &Schema) -> Result<(Expr, SchemaRef)> {
     let all = Arc::new(DFSchema::try_from(table.clone())?);
     let expr = SESSION.create_logical_expr_from_sql_expr(parsed, &all)?;
     check_deterministic(&expr)?;
+    cost::check(&expr)?;
 
     let simplifier = ExprSimplifier::new(SimplifyContext::builder().with_schema(all.clone()).build());
     let expr = simplifier.coerce(expr, &all)?;

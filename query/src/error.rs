@@ -17,6 +17,12 @@ pub enum Error {
         "the predicate is nested more than {limit} deep; use IN (...) for a long list of values"
     ))]
     TooDeep { limit: usize },
+    #[snafu(display(
+        "the predicate has more than {limit} terms once BETWEEN, IN, CASE, COALESCE and the like are written out"
+    ))]
+    TooLarge { limit: usize },
+    #[snafu(display("the predicate can make a value more than {limit} times the size of a column"))]
+    TooMuchGrowth { limit: usize },
 }
 
 impl Error {

@@ -1,6 +1,7 @@
 //! Filters over records, with DataFusion.
 
 mod compile;
+mod cost;
 mod error;
 mod predicate;
 mod prune;

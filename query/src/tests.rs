@@ -132,3 +132,51 @@ fn a_predicate_that_cannot_be_trusted_is_refused() {
         assert!(message.contains(expected), "{sql}: {message}");
     }
 }
+
+/// `template` inside itself, at its `@`, with `core` innermost.
+fn nested(template: &str, core: &str, levels: usize) -> String {
+    (0..levels).fold(core.into(), |inner, _| template.replace('@', &inner))
+}
+
+#[test]
+fn a_predicate_that_multiplies_when_it_is_rewritten_is_refused() {
+    for template in [
+        "(@ BETWEEN false AND true)",
+        "(@ IN (n = 1, n = 2))",
+        "coalesce(@, n = 1)",
+        "nvl(@, n = 1)",
+        "ifnull(@, n = 1)",
+        "CASE WHEN @ THEN true WHEN n = 1 THEN false END",
+    ] {
+        predicate(&nested(template, "(n > 0)", 3)).unwrap();
+        let message = predicate(&nested(template, "(n > 0)", 16)).err().unwrap().to_string();
+        assert!(message.contains("25000 terms"), "{template}: {message}");
+    }
+    predicate(&format!("n IN ({})", vec!["1"; 8000].join(","))).unwrap();
+}
+
+#[test]
+fn a_predicate_that_multiplies_a_value_is_refused() {
+    let long = "a".repeat(3000);
+    for value in [
+        nested(&format!("replace(@, 'a', '{long}')"), "'aaaaaaaaaa'", 2),
+        format!("replace(userName, 'a', '{long}')"),
+        "replace(userName, 'a', userName)".into(),
+        nested("replace(@, 'a', 'aaaa')", "userName", 10),
+        nested("regexp_replace(@, '', 'aaaa', 'g')", "userName", 10),
+        nested("array_to_string(string_to_array(@, NULL), 'aaaa')", "userName", 5),
+        nested("concat_ws(@, 'a', 'a', 'a', 'a')", "userName", 10),
+        "array_to_string(tags, userName)".into(),
+    ] {
+        let message = predicate(&format!("{value} = userName")).err().unwrap().to_string();
+        assert!(message.contains("100 times the size"), "{value}: {message}");
+    }
+    for value in [
+        &nested("replace(@, '-', '')", "userName", 10),
+        "replace(replace(userName, '&', 'and'), ' ', '__')",
+        "regexp_replace(array_to_string(tags, ', '), '[0-9]+', 'N', 'g')",
+        "concat_ws(' ', userName, to.city) || '!'",
+    ] {
+        predicate(&format!("{value} = userName")).unwrap();
+    }
+}
