@@ -24,6 +24,8 @@ const PAGE_BYTES: usize = 128 << 10;
 const PAGE_ROWS: usize = 8192;
 /// Each bloom filter takes memory while its row group is open.
 const MAX_BLOOM_FILTERS: usize = 32;
+/// So does each dictionary, about 10 kB even for one row. A table with more fields than this has none.
+const MAX_DICTIONARIES: usize = 500;
 /// The output is gathered in pieces of this size, which is a multiple of a block.
 const PIECE_BYTES: usize = 16 * BLOCK_BYTES as usize;
 
@@ -60,6 +62,7 @@ impl Write for Pieces {
 fn properties(columns: &SchemaRef) -> WriterProperties {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(Default::default()))
+        .set_dictionary_enabled(columns.flattened_fields().len() <= MAX_DICTIONARIES)
         .set_max_row_group_row_count(None)
         .set_data_page_size_limit(PAGE_BYTES)
         .set_data_page_row_count_limit(PAGE_ROWS)
@@ -161,5 +164,26 @@ impl SegmentWriter {
                 tail_crc,
             },
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::datatypes::{Field, Fields, Schema};
+
+    use super::*;
+
+    #[test]
+    fn a_very_wide_table_has_no_dictionaries() {
+        for (width, expected) in [(10, true), (9000, false)] {
+            let fields: Fields =
+                (0..width).map(|at| Field::new(format!("c{at}"), DataType::Utf8, true)).collect();
+            let nested = Schema::new(vec![Field::new_struct("s", fields.clone(), true)]);
+            for columns in [Schema::new(fields), nested] {
+                assert_eq!(properties(&Arc::new(columns)).dictionary_enabled(&"c0".into()), expected);
+            }
+        }
     }
 }
