@@ -103,6 +103,7 @@ impl Rewriter<'_> {
         let (file, pieces) = finish(self.log, output.writer)?;
         let new = SegmentEntry {
             base_offset: first.base_offset,
+            first_committed_ms: first.first_committed_ms,
             generation: old.iter().map(|entry| entry.generation).max().unwrap_or(0).saturating_add(1),
             file,
             ..*last

@@ -5,6 +5,7 @@ use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{ApiKey, FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
 
+use super::distinct::distinct;
 use super::{Api, Call};
 use crate::codes::Failure;
 
@@ -45,7 +46,7 @@ impl Api for FindCoordinatorRequest {
         };
         if call.version >= 4 {
             return FindCoordinatorResponse::default()
-                .with_coordinators(self.coordinator_keys.into_iter().map(find).collect());
+                .with_coordinators(distinct(self.coordinator_keys).into_iter().map(find).collect());
         }
         let Coordinator { node_id, host, port, error_code, error_message, .. } = find(self.key);
         FindCoordinatorResponse::default()
