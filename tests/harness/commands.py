@@ -1,8 +1,9 @@
 """Running a command to its end, and waiting for a condition."""
 
+import os
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from harness.paths import ROOT
@@ -17,6 +18,7 @@ class CommandError(Exception):
         super().__init__(
             f"{result.args} exited with {result.returncode}\n{result.stdout}{result.stderr}"
         )
+        self.status = result.returncode
         self.stdout = result.stdout
         self.stderr = result.stderr
 
@@ -34,6 +36,13 @@ def run(command: Command, *, stdin: str = "", cwd: Path = ROOT, timeout_s: float
     if result.returncode != 0:
         raise CommandError(result)
     return result.stdout
+
+
+def with_environment(variables: Mapping[str, str], command: Command) -> Command:
+    """`command` with more environment variables, and without any AWS settings of the caller's."""
+    # Inherited, they could send a test to a real bucket.
+    unset = [f"--unset={name}" for name in os.environ if name.startswith("AWS_")]
+    return ["env", *unset, *(f"{name}={value}" for name, value in variables.items()), *command]
 
 
 def build(command: Command, *, cwd: Path = ROOT) -> None:

@@ -1,5 +1,6 @@
 """The life cycle of a server process."""
 
+import signal
 import socket
 import subprocess
 from abc import ABC, abstractmethod
@@ -65,6 +66,7 @@ class Server(ABC):
         """Sends SIGTERM, and raises `ServerError` unless the server then exits cleanly."""
         process = self._started()
         process.terminate()
+        self.resume()
         try:
             status = process.wait(timeout=60)
         finally:
@@ -78,6 +80,14 @@ class Server(ABC):
         process.kill()
         process.wait()
         self._process = None
+
+    def pause(self) -> None:
+        """Freezes the process with SIGSTOP. Its sockets stay open."""
+        self._started().send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        """Lets a paused process go on."""
+        self._started().send_signal(signal.SIGCONT)
 
     def restart(self) -> None:
         """Stops the server cleanly and starts it again."""

@@ -15,6 +15,21 @@ need_java() {
     need mvn maven
 }
 
+# Puts `minio` on PATH: the one that is there, or else conda-forge's, installed with micromamba.
+need_minio() {
+    need curl curl
+    command -v minio >/dev/null && return
+    local prefix=$PWD/target/harness/minio
+    if [[ ! -x $prefix/bin/minio ]]; then
+        if ! command -v micromamba >/dev/null; then
+            echo "Put minio on PATH, or micromamba to install it with." >&2
+            return 1
+        fi
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge minio-server >&2
+    fi
+    PATH=$prefix/bin:$PATH
+}
+
 # Puts a virtual environment with the pinned Python tools first on PATH.
 use_python_tools() {
     local venv=$PWD/target/harness/venv requirements=tests/harness/requirements.txt
