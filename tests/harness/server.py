@@ -1,5 +1,6 @@
 """The life cycle of a server process."""
 
+import signal
 import socket
 import subprocess
 from abc import ABC, abstractmethod
@@ -49,6 +50,11 @@ class Server(ABC):
     def is_started(self) -> bool:
         return self._process is not None
 
+    def peak_rss_bytes(self) -> int:
+        """The most memory that the process has had resident since it started."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
     def start(self) -> None:
         """Starts the server and waits until it is ready."""
         with self.stdout_path.open("wb") as stdout, self.stderr_path.open("ab") as stderr:
@@ -65,6 +71,7 @@ class Server(ABC):
         """Sends SIGTERM, and raises `ServerError` unless the server then exits cleanly."""
         process = self._started()
         process.terminate()
+        self.resume()
         try:
             status = process.wait(timeout=60)
         finally:
@@ -78,6 +85,14 @@ class Server(ABC):
         process.kill()
         process.wait()
         self._process = None
+
+    def pause(self) -> None:
+        """Freezes the process with SIGSTOP. Its sockets stay open."""
+        self._started().send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        """Lets a paused process go on."""
+        self._started().send_signal(signal.SIGCONT)
 
     def restart(self) -> None:
         """Stops the server cleanly and starts it again."""
