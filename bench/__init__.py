@@ -1,1 +1,1 @@
-"""Wings beside Apache Kafka, under the same load from the same client."""
+"""The benchmarks of Wings. `bench/run` runs them."""

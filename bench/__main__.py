@@ -1,89 +1,67 @@
-"""Runs the workloads on Apache Kafka and on Wings in turn, and prints a Markdown table."""
+"""Runs a suite of benchmarks and prints Markdown tables."""
 
 import argparse
 import re
-import shutil
-import sys
-import tempfile
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
 
-from bench.client import load_client
-from bench.measure import Measurement, Workload, measure
-from bench.report import report
+from bench import keys, side_by_side
 from bench.workloads import WORKLOADS
-from harness.kafka import Kafka
-from harness.paths import CACHE
-from harness.server import Broker
-from harness.wings import Wings, wings_binary
 
-WARM_UP_S = 12.0
-MIN_FREE_BYTES = 8 << 30
+# The options that each suite takes, with their defaults.
+SUITES: dict[str, dict[str, object]] = {
+    "side-by-side": {"runs": 3, "seconds": 5, "only": "", "broker": None},
+    "keys": {"keys": 50_000_000},
+}
 
 
-def parse_options() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="runs of each workload (default: 3)")
-    parser.add_argument("--seconds", type=float, default=5, help="length of a run (default: 5)")
+    parser.add_argument(
+        "--suite",
+        choices=SUITES,
+        default="side-by-side",
+        help="side-by-side (the default): one node beside Apache Kafka; "
+        "keys: key compaction of a large topic",
+    )
+    parser.add_argument("--runs", type=int, help=f"runs of each workload ({defaults('runs')})")
+    parser.add_argument("--seconds", type=float, help=f"length of a run ({defaults('seconds')})")
     parser.add_argument(
         "--only",
-        default="",
         metavar="PATTERN",
         help="a regular expression for some of: " + ", ".join(w.name for w in WORKLOADS),
     )
     parser.add_argument("--broker", choices=["kafka", "wings"], help="measure just this one")
-    options = parser.parse_args()
-    if options.runs < 1 or options.seconds <= 0:
-        parser.error("--runs and --seconds must be positive")
-    options.workloads = [w for w in WORKLOADS if re.search(options.only, w.name)]
-    if not options.workloads:
-        parser.error(f"no workload matches {options.only!r}")
-    return options
+    parser.add_argument("--keys", type=int, help=f"distinct keys ({defaults('keys')})")
+    return parser
 
 
-def measure_broker(
-    broker: Broker, workloads: Sequence[Workload], runs: int, seconds: float
-) -> dict[str, list[Measurement]]:
-    """Warms up the broker and a new client, then measures each workload `runs` times."""
-    results: dict[str, list[Measurement]] = {workload.name: [] for workload in workloads}
-    with load_client(broker.bootstrap) as client:
+def defaults(option: str) -> str:
+    """An option's default in each suite that takes it."""
+    each = (f"{taken[option]} in {suite}" for suite, taken in SUITES.items() if option in taken)
+    return f"default: {', '.join(each)}"
 
-        def once(workload: Workload, label: str, length_s: float) -> Measurement:
-            print(f"{broker.name}: {workload.name}, {label}", file=sys.stderr)
-            if shutil.disk_usage(broker.folder).free < MIN_FREE_BYTES:
-                sys.exit(f"less than {MIN_FREE_BYTES >> 30} GiB is free under {broker.folder}")
-            return measure(broker, client, workload, f"{workload.name}-{label}", length_s)
 
-        for workload in workloads:
-            once(workload, "warm-up", WARM_UP_S / len(workloads))
-        # Runs are interleaved so that a slow spell of the machine shows as spread, not as bias.
-        for run in range(1, runs + 1):
-            for workload in workloads:
-                results[workload.name].append(once(workload, f"run-{run}", seconds))
-    return results
+def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The suite and its options, with the suite's defaults for those that were not given."""
+    given = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
+    suite = given.pop("suite")
+    for name, value in given.items():
+        if name not in SUITES[suite]:
+            parser.error(f"--{name} is not an option of the {suite} suite")
+        if not isinstance(value, str) and value <= 0:
+            parser.error(f"--{name} must be positive")
+    return argparse.Namespace(suite=suite, **SUITES[suite] | given)
 
 
 def main() -> None:
-    options = parse_options()
-    brokers: list[Callable[[Path], Broker]] = []
-    if options.broker != "wings":
-        brokers.append(Kafka)
-    if options.broker != "kafka":
-        brokers.append(partial(Wings, binary=wings_binary(release=True)))
-    CACHE.mkdir(parents=True, exist_ok=True)
-    results = {}
-    for make in brokers:
-        # Not the system's temporary folder, which may be in memory, where fsync is free.
-        with tempfile.TemporaryDirectory(dir=CACHE) as folder, make(Path(folder)) as broker:
-            try:
-                results[broker.name] = measure_broker(
-                    broker, options.workloads, options.runs, options.seconds
-                )
-            except Exception:
-                print(broker.log_tail(), file=sys.stderr)
-                raise
-    print(report(results, options.runs, options.seconds))
+    parser = make_parser()
+    options = parse_options(parser)
+    if options.suite == "keys":
+        print(keys.run(options.keys))
+        return
+    workloads = [w for w in WORKLOADS if re.search(options.only, w.name)]
+    if not workloads:
+        parser.error(f"no workload matches {options.only!r}")
+    print(side_by_side.run(workloads, options.runs, options.seconds, options.broker))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-"""Measurements as a Markdown table."""
+"""The side-by-side measurements as a Markdown table."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from statistics import median
 
-from bench.measure import Measurement
+from bench.markdown import Runs, figure, table, values
 
 COLUMNS = {
     "records_per_s": "Records/s",
@@ -19,50 +19,27 @@ COLUMNS = {
     "client_cpu_percent": "Client CPU %",
 }
 
-Runs = Sequence[Measurement]
-
 
 def report(results: Mapping[str, Mapping[str, Runs]], runs: int, seconds: float) -> str:
     """The table for `results`, which are by broker and then by workload."""
-    lines = [
-        _row(["Workload", "Broker", *COLUMNS.values()]),
-        _row(["---", "---", *["---:"] * len(COLUMNS)]),
-    ]
+    rows = []
     for workload in next(iter(results.values())):
         measured = {broker: results[broker][workload] for broker in results}
         for broker, own in measured.items():
-            lines.append(_row([workload, broker, *(_figure(own, key) for key in COLUMNS)]))
+            rows.append([workload, broker, *(figure(own, key) for key in COLUMNS)])
         if {"Wings", "Kafka"} <= measured.keys():
             ratios = (_ratio(measured["Wings"], measured["Kafka"], key) for key in COLUMNS)
-            lines.append(_row([workload, "**Wings/Kafka**", *ratios]))
+            rows.append([workload, "**Wings/Kafka**", *ratios])
     cores = len(os.sched_getaffinity(0))
     legend = (
         f"Medians of {runs} x {seconds:g} s; ± is half the range. Client CPU is a share of the "
         f"{cores} cores that client and broker both run on."
     )
-    return "\n".join([*lines, "", legend])
-
-
-def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def _values(runs: Runs, key: str) -> list[float]:
-    return [run[key] for run in runs if key in run]
-
-
-def _figure(runs: Runs, key: str) -> str:
-    if not (values := _values(runs, key)):
-        return ""
-    middle = median(values)
-    text = f"{middle:,.0f}" if middle >= 100 else f"{middle:.3g}"
-    if len(values) > 1 and middle > 0:
-        text += f" ±{(max(values) - min(values)) / 2 / middle:.0%}"
-    return text
+    return f"{table(['Workload', 'Broker'], COLUMNS.values(), rows)}\n\n{legend}"
 
 
 def _ratio(wings: Runs, kafka: Runs, key: str) -> str:
-    ours, theirs = _values(wings, key), _values(kafka, key)
+    ours, theirs = values(wings, key), values(kafka, key)
     if not ours or not theirs or median(theirs) == 0:
         return ""
     return f"**{median(ours) / median(theirs):.2f}x**"

@@ -12,12 +12,14 @@ final class Latency {
   /** Records due in this first stretch wait for connections to open, and are left out. */
   private static final double LEAD_IN_SECONDS = 0.5;
 
+  private final Payloads payloads;
   private final int rate;
   private final int leadIn;
   private final int count;
   private final long start = System.nanoTime();
 
   private Latency(LoadGenerator.Request request) {
+    payloads = Payloads.ofSize(request.recordBytes());
     rate = request.rate();
     leadIn = (int) (rate * LEAD_IN_SECONDS);
     count = leadIn + (int) Math.ceil(rate * request.seconds());
@@ -25,7 +27,7 @@ final class Latency {
 
   static LoadGenerator.Outcome measure(Topic topic, LoadGenerator.Request request) {
     try (var reader = new Reader(topic);
-        var writer = new Writer(topic, request.recordBytes(), Map.of("linger.ms", 0))) {
+        var writer = new Writer(topic, Map.of("linger.ms", 0))) {
       return new Latency(request).run(writer, reader);
     }
   }
@@ -41,7 +43,7 @@ final class Latency {
       for (long late = lateness(i); late < 0; late = lateness(i)) {
         LockSupport.parkNanos(-late);
       }
-      writer.send(() -> stamp(acknowledged, sequence));
+      writer.sendNext(payloads, () -> stamp(acknowledged, sequence));
     }
     writer.flush();
     following.join();

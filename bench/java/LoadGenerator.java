@@ -54,8 +54,14 @@ final class LoadGenerator {
   private static Object perform(Topic topic, Request request) throws Exception {
     return switch (request.operation()) {
       case "create" -> {
-        Payloads.ofSize(request.recordBytes());
+        if (request.recordBytes() > 0) {
+          Payloads.ofSize(request.recordBytes());
+        }
         topic.create(request.configs());
+        yield null;
+      }
+      case "configure" -> {
+        topic.configure(request.configs());
         yield null;
       }
       case "delete" -> {
@@ -65,6 +71,7 @@ final class LoadGenerator {
       case "produce" -> Throughput.produce(topic, request);
       case "replay" -> Throughput.replay(topic, request);
       case "latency" -> Latency.measure(topic, request);
+      case "writeKeysTwice" -> Keys.writeTwice(topic, Math.toIntExact(request.records()));
       default -> throw new IllegalArgumentException("unknown operation " + request.operation());
     };
   }

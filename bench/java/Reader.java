@@ -1,8 +1,11 @@
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.CloseOptions;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /** A consumer of a whole topic from its start, which tallies what it reads. */
@@ -11,10 +14,8 @@ final class Reader implements AutoCloseable {
 
   final Tally read = new Tally();
 
-  /** How many records the topic held when this reader opened it. */
-  final long stored;
-
   private final KafkaConsumer<byte[], byte[]> consumer;
+  private final Map<TopicPartition, Long> ends;
 
   Reader(Topic topic) {
     var bytes = new ByteArrayDeserializer();
@@ -24,21 +25,39 @@ final class Reader implements AutoCloseable {
     var partitions = topic.partitions();
     consumer.assign(partitions);
     partitions.forEach(partition -> consumer.seek(partition, 0));
-    stored = consumer.endOffsets(partitions).values().stream().mapToLong(end -> end).sum();
+    ends = consumer.endOffsets(partitions);
   }
 
   /** Reads until {@code count} records have come, showing each value to {@code observer}. */
   void readUntil(long count, Consumer<byte[]> observer) {
     while (read.count < count) {
-      var records = consumer.poll(PATIENCE);
-      if (records.isEmpty()) {
-        throw new IllegalStateException("only " + read.count + " of " + count + " records came");
-      }
-      for (var record : records) {
-        read.add(record.value());
-        observer.accept(record.value());
+      poll(observer);
+    }
+  }
+
+  /** Reads all that the topic held when this reader opened it, across any gaps in its offsets. */
+  void readToEnd() {
+    var unfinished = new HashMap<>(ends);
+    unfinished.values().removeIf(end -> end == 0);
+    while (!unfinished.isEmpty()) {
+      for (var next : poll(value -> {}).nextOffsets().entrySet()) {
+        if (next.getValue().offset() >= ends.get(next.getKey())) {
+          unfinished.remove(next.getKey());
+        }
       }
     }
+  }
+
+  private ConsumerRecords<byte[], byte[]> poll(Consumer<byte[]> observer) {
+    var records = consumer.poll(PATIENCE);
+    if (records.nextOffsets().isEmpty()) {
+      throw new IllegalStateException("nothing more came after " + read);
+    }
+    for (var record : records) {
+      read.add(record.key(), record.value());
+      observer.accept(record.value());
+    }
+    return records;
   }
 
   @Override

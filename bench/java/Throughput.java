@@ -8,11 +8,12 @@ final class Throughput {
 
   /** Sends for the requested time or count. The clock stops at the last acknowledgement. */
   static LoadGenerator.Outcome produce(Topic topic, LoadGenerator.Request request) {
-    try (var writer = new Writer(topic, request.recordBytes(), Map.of())) {
+    var payloads = Payloads.ofSize(request.recordBytes());
+    try (var writer = new Writer(topic, Map.of())) {
       long start = System.nanoTime();
       do {
         for (int i = 0; i < RECORDS_PER_CLOCK_READ; i++) {
-          writer.send(() -> {});
+          writer.sendNext(payloads, () -> {});
         }
       } while (writer.sent.count < request.records()
           || System.nanoTime() - start < request.nanos());
@@ -27,7 +28,7 @@ final class Throughput {
     long records = 0;
     do {
       try (var reader = new Reader(topic)) {
-        reader.readUntil(reader.stored, value -> {});
+        reader.readToEnd();
         reader.read.require(request.expected());
         records += reader.read.count;
       }

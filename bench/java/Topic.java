@@ -1,11 +1,15 @@
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.AlterConfigOp;
+import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigResource;
 
 /** A topic of the broker under test. */
 record Topic(String bootstrap, String name, int partitionCount) {
@@ -27,6 +31,18 @@ record Topic(String bootstrap, String name, int partitionCount) {
       admin.createTopics(List.of(wanted)).all().get();
     }
     new Reader(this).close();
+  }
+
+  /** Sets {@code configs}, and leaves the others as they are. */
+  void configure(Map<String, String> configs) throws ExecutionException, InterruptedException {
+    var changes = new ArrayList<AlterConfigOp>();
+    configs.forEach(
+        (key, value) ->
+            changes.add(new AlterConfigOp(new ConfigEntry(key, value), AlterConfigOp.OpType.SET)));
+    var resource = new ConfigResource(ConfigResource.Type.TOPIC, name);
+    try (Admin admin = Admin.create(settings(Map.of()))) {
+      admin.incrementalAlterConfigs(Map.of(resource, changes)).all().get();
+    }
   }
 
   void delete() throws ExecutionException, InterruptedException {

@@ -4,28 +4,30 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
-/** A producer of numbered records without keys, which tallies what it sends. */
+/** A producer that tallies what it sends. */
 final class Writer implements AutoCloseable {
   final Tally sent = new Tally();
 
   private final String topic;
-  private final Payloads payloads;
   private final KafkaProducer<byte[], byte[]> producer;
   private volatile Exception failure;
 
-  Writer(Topic topic, int recordBytes, Map<String, Object> overrides) {
+  Writer(Topic topic, Map<String, Object> overrides) {
     this.topic = topic.name();
-    payloads = Payloads.ofSize(recordBytes);
     var bytes = new ByteArraySerializer();
     producer = new KafkaProducer<>(topic.settings(overrides), bytes, bytes);
     // Connects now, before any clock starts.
     producer.partitionsFor(topic.name());
   }
 
-  /** Sends the next record, and runs {@code acknowledged} when the broker has it. */
-  void send(Runnable acknowledged) {
-    byte[] value = payloads.get(sent.count);
-    sent.add(value);
+  /** Sends the next of {@code payloads}, with no key, to a partition of the client's choice. */
+  void sendNext(Payloads payloads, Runnable acknowledged) {
+    send(null, null, payloads.get(sent.count), acknowledged);
+  }
+
+  /** Sends a record, and runs {@code acknowledged} when the broker has it. */
+  void send(Integer partition, byte[] key, byte[] value, Runnable acknowledged) {
+    sent.add(key, value);
     Callback callback =
         (metadata, error) -> {
           if (error == null) {
@@ -34,7 +36,7 @@ final class Writer implements AutoCloseable {
             failure = error;
           }
         };
-    producer.send(new ProducerRecord<>(topic, value), callback);
+    producer.send(new ProducerRecord<>(topic, partition, key, value), callback);
   }
 
   /** Waits for every acknowledgement, and throws if any record failed. */
