@@ -15,11 +15,13 @@ use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast::{self, Visit, Visitor};
 use snafu::ensure;
 
-use crate::error::{NotBooleanSnafu, TooDeepSnafu};
+use crate::error::NotBooleanSnafu;
 use crate::{Error, Result, cost};
 
 /// Evaluation recurses once for each level.
 const MAX_DEPTH: usize = 200;
+/// Planning copies the operands of ANY and ALL, before their cost can be estimated.
+const MAX_QUANTIFIER_DEPTH: usize = 2;
 /// Functions whose result is as large as an argument says.
 const UNBOUNDED: [&str; 7] =
     ["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
@@ -37,7 +39,9 @@ static SESSION: LazyLock<SessionState> = LazyLock::new(|| {
 /// Returns the expression, and the columns that it reads.
 pub(crate) fn compile(sql: &str, table: &Schema) -> Result<(Expr, SchemaRef)> {
     let mut parsed = SESSION.sql_to_expr_with_alias(sql, &SESSION.config().options().sql_parser.dialect)?;
-    ensure!(parsed.expr.visit(&mut Depth(0)).is_continue(), TooDeepSnafu { limit: MAX_DEPTH });
+    if let ControlFlow::Break(error) = parsed.expr.visit(&mut Depth::default()) {
+        return Err(error);
+    }
     if let Some(word) = parsed.alias.take() {
         return Err(datafusion::common::plan_datafusion_err!("it does not end before {word}").into());
     }
@@ -85,18 +89,34 @@ fn check_deterministic(expr: &Expr) -> Result<()> {
     refusal.map_or(Ok(()), Err)
 }
 
-struct Depth(usize);
+#[derive(Default)]
+struct Depth {
+    levels: usize,
+    quantifiers: usize,
+}
+
+fn is_quantifier(expr: &ast::Expr) -> bool {
+    matches!(expr, ast::Expr::AnyOp { .. } | ast::Expr::AllOp { .. })
+}
 
 impl Visitor for Depth {
-    type Break = ();
+    type Break = Error;
 
-    fn pre_visit_expr(&mut self, _: &ast::Expr) -> ControlFlow<()> {
-        self.0 += 1;
-        if self.0 > MAX_DEPTH { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Error> {
+        self.levels += 1;
+        self.quantifiers += usize::from(is_quantifier(expr));
+        if self.levels > MAX_DEPTH {
+            ControlFlow::Break(Error::TooDeep { limit: MAX_DEPTH })
+        } else if self.quantifiers > MAX_QUANTIFIER_DEPTH {
+            ControlFlow::Break(Error::NestedQuantifiers { limit: MAX_QUANTIFIER_DEPTH })
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
-    fn post_visit_expr(&mut self, _: &ast::Expr) -> ControlFlow<()> {
-        self.0 -= 1;
+    fn post_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Error> {
+        self.levels -= 1;
+        self.quantifiers -= usize::from(is_quantifier(expr));
         ControlFlow::Continue(())
     }
 }

@@ -17,6 +17,8 @@ pub enum Error {
         "the predicate is nested more than {limit} deep; use IN (...) for a long list of values"
     ))]
     TooDeep { limit: usize },
+    #[snafu(display("the predicate nests ANY or ALL more than {limit} deep"))]
+    NestedQuantifiers { limit: usize },
     #[snafu(display(
         "the predicate has more than {limit} terms once BETWEEN, IN, CASE, COALESCE and the like are written out"
     ))]

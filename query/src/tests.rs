@@ -152,6 +152,9 @@ fn a_predicate_that_multiplies_when_it_is_rewritten_is_refused() {
         let message = predicate(&nested(template, "(n > 0)", 16)).err().unwrap().to_string();
         assert!(message.contains("25000 terms"), "{template}: {message}");
     }
+    predicate("n > ALL([1, 2]) AND n > ALL([3]) AND 'a' = ANY(tags)").unwrap();
+    let message = predicate(&nested("(@ > ALL([true]))", "(n > 0)", 20)).err().unwrap().to_string();
+    assert!(message.contains("ANY or ALL"), "{message}");
     predicate(&format!("n IN ({})", vec!["1"; 8000].join(","))).unwrap();
 }
 

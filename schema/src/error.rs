@@ -14,6 +14,11 @@ pub enum Error {
     TooLarge { bytes: usize },
     #[snafu(display("the schema has more than {limit} fields, once its references are followed"))]
     TooManyFields { limit: usize },
+    #[snafu(display(
+        "the schema nests unevaluatedProperties or unevaluatedItems more than {limit} deep; move the inner \
+         schemas to $defs"
+    ))]
+    TooManyPasses { limit: usize },
     #[snafu(display("the schema has a field {name:?}, but names that start with \"__\" are reserved"))]
     ReservedName { name: String },
 }

@@ -191,3 +191,19 @@ fn references_and_patterns_are_not_cheap() {
         assert!(!field(costly).is_cheap());
     }
 }
+
+#[test]
+fn unevaluated_properties_nest_deeply_only_through_references() {
+    let closed = |inner: Value| json!({"anyOf": [inner], "unevaluatedProperties": false});
+    let leaf = json!({"properties": {"a": {}}});
+    let inline = |levels| (0..levels).fold(leaf.clone(), |inner, _| closed(inner));
+    assert_eq!(compile(&inline(8)).check(br#"{"a":1}"#), Ok(()));
+    assert!(columns(&definition(&inline(9))).unwrap_err().to_string().contains("more than 8 deep"));
+
+    let level = |at: usize| json!({"$ref": format!("#/$defs/{at}")});
+    let levels = (0..40).map(|at| (at.to_string(), closed(level(at + 1))));
+    let definitions: serde_json::Map<_, _> = levels.chain([("40".into(), leaf)]).collect();
+    let schema = compile(&json!({"$defs": definitions, "$ref": "#/$defs/0"}));
+    assert_eq!(schema.check(br#"{"a":1}"#), Ok(()));
+    assert!(schema.check(br#"{"b":1}"#).is_err());
+}

@@ -1,12 +1,17 @@
 //! What a schema may cost to check against.
 //!
-//! Deciding whether a value conforms is polynomial, since the validator remembers its results. Saying why
-//! it does not is another matter: a failed `anyOf` or `oneOf` gathers every error of every branch.
+//! The validator remembers its results for the targets of references, so recursion does not multiply the
+//! work of deciding whether a value conforms. Saying why it does not is another matter: a failed `anyOf`
+//! or `oneOf` gathers every error of every branch.
 
 use std::collections::HashMap;
 
 use jsonschema::json::{Array, JsonTextNode, Node, Object};
 use serde_json::Value;
+use snafu::ensure;
+
+use crate::Result;
+use crate::error::TooManyPassesSnafu;
 
 /// About what an error takes besides its path.
 const ERROR_BYTES: usize = 256;
@@ -16,6 +21,22 @@ const MAX_CHEAP_UNION: usize = 32;
 const MAX_DEPTH: usize = 256;
 const UNBOUNDED: usize = usize::MAX;
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
+const UNEVALUATED: [&str; 2] = ["unevaluatedProperties", "unevaluatedItems"];
+/// The keywords whose schemas are checked a second time to learn what is unevaluated.
+const RECHECKED: [&str; 5] = ["allOf", "anyOf", "oneOf", "if", "contains"];
+const MAX_RECHECKS: usize = 8;
+
+/// Refuses a schema whose work doubles at too many levels with no reference between them.
+pub(super) fn check_passes(root: &Value) -> Result<()> {
+    ensure!(rechecks(root) <= MAX_RECHECKS, TooManyPassesSnafu { limit: MAX_RECHECKS });
+    Ok(())
+}
+
+fn rechecks(part: &Value) -> usize {
+    let has = |keyword: &&str| part.get(keyword).is_some();
+    let own = UNEVALUATED.iter().any(has) && RECHECKED.iter().any(has);
+    usize::from(own) + children(part).map(rechecks).max().unwrap_or(0)
+}
 
 #[derive(Default)]
 pub(super) struct Cost {
@@ -23,6 +44,7 @@ pub(super) struct Cost {
     /// has for one part of a value.
     union: usize,
     has_references_or_patterns: bool,
+    rechecks: usize,
 }
 
 impl Cost {
@@ -39,11 +61,12 @@ impl Cost {
         }
         let mut sizes = Sizes { root: Some(root).filter(|_| !rebased), known: HashMap::new() };
         cost.union = unions.into_iter().map(|union| sizes.of(union, 0)).max().unwrap_or(0);
+        cost.rechecks = rechecks(root);
         cost
     }
 
     pub fn is_cheap(&self) -> bool {
-        !self.has_references_or_patterns && self.union <= MAX_CHEAP_UNION
+        !self.has_references_or_patterns && self.rechecks == 0 && self.union <= MAX_CHEAP_UNION
     }
 
     /// Whether the validator may be asked what is wrong with `value`.

@@ -26,7 +26,9 @@ const UNEXPLAINED: &str =
     "the value does not conform, and the schema's anyOf or oneOf has too many branches to say where";
 
 pub(crate) fn columns(text: &str) -> Result<Vec<Column>> {
-    mapping::columns(&compile(text)?.0)
+    let schema = compile(text)?.0;
+    cost::check_passes(&schema)?;
+    mapping::columns(&schema)
 }
 
 fn compile(text: &str) -> Result<(Value, Validator<JsonText>)> {
