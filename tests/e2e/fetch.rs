@@ -2,7 +2,7 @@ use kafka_protocol::messages::fetch_request::ForgottenTopic;
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 
 use crate::support::client::{FETCH_VERSION, batches, fetch_request, text};
-use crate::support::{Code, NewBatch, ORDER_SCHEMA, Record, Wings, noise, outcome};
+use crate::support::{Code, Codec, NewBatch, ORDER_SCHEMA, Record, Wings, noise, outcome};
 
 const AN_HOUR_MS: i32 = 3_600_000;
 
@@ -54,6 +54,24 @@ fn a_long_poll_ends_with_enough_bytes_or_a_deleted_topic() {
     wings.run(&["topic", "delete", "t"]);
     let response = consumer.receive::<FetchRequest>(FETCH_VERSION);
     assert_eq!(outcome(response.responses[0].partitions[0].error_code), Err(Code::UnknownTopicOrPartition));
+}
+
+#[test]
+fn a_view_gives_every_match_of_a_large_compressed_batch() {
+    let wings = Wings::start_with(&["--memory", "32MiB"]);
+    wings.create_topic("t", 1, &[]);
+    wings.create_view("v", "t", "__offset % 3 = 0");
+    let value = |offset: i64| format!("{offset:010000}");
+    let batch = NewBatch { codec: Codec::Zstd, ..NewBatch::of((0..900).map(value)) };
+    let mut client = wings.client();
+    for _ in 0..2 {
+        client.produce("t", 0, &batch).unwrap();
+    }
+    for from in [0, 450] {
+        let records = client.try_read("v", 0, from, 1 << 20).unwrap();
+        assert!(records.iter().map(|(offset, _)| *offset).eq((from..1800).step_by(3)));
+        assert!(records.iter().all(|(offset, record)| record.text() == value(offset % 900)));
+    }
 }
 
 #[test]
