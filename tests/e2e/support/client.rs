@@ -259,7 +259,9 @@ impl Client {
             .with_group_id(text(group))
             .with_topics(Some(topics))
             .with_require_stable(true);
-        let found = self.call(&request, 7).topics.remove(0).partitions.remove(0);
+        let mut response = self.call(&request, 7);
+        outcome(response.error_code)?;
+        let found = response.topics.remove(0).partitions.remove(0);
         outcome(found.error_code).map(|()| (found.committed_offset, found.metadata.unwrap().to_string()))
     }
 
