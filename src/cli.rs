@@ -75,6 +75,9 @@ pub enum Command {
         /// The node's --data-dir, which is left as it is
         #[arg(long, value_name = "FOLDER")]
         from_data_dir: PathBuf,
+        /// The node's --store, if it had one
+        #[arg(long, value_name = "URL")]
+        from_store: Option<String>,
     },
 }
 

@@ -1,7 +1,5 @@
 //! `wings backup`, `wings restore` and `wings move`, which work on the stores themselves.
 
-use std::path::PathBuf;
-
 use bytesize::ByteSize;
 use wings_metadata::Clock;
 use wings_storage::Store;
@@ -26,8 +24,8 @@ pub async fn restore(from: &str, stores: &Stores) -> Result<Copied> {
     Ok(backup::restore(&from, engine, &store, Clock::system()).await?)
 }
 
-pub async fn relocate(data_dir: PathBuf, stores: &Stores) -> Result<Copied> {
-    let (metadata, from) = Stores { data_dir, metadata: None, store: None }.open_existing().await?;
+pub async fn relocate(from: Stores, stores: &Stores) -> Result<Copied> {
+    let (metadata, from) = from.open_existing().await?;
     let (engine, store) = stores.connect()?;
     Ok(backup::relocate(&metadata, &from, engine, &store, Clock::system()).await?)
 }

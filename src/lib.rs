@@ -25,6 +25,9 @@ pub fn run() -> Result<()> {
         Command::Gc { remote, command } => admin::garbage_collection(&remote.client(), command),
         Command::Backup { stores, to } => copy::run("Backed up", copy::back_up(&stores, &to)),
         Command::Restore { stores, from } => copy::run("Restored", copy::restore(&from, &stores)),
-        Command::Move { stores, from_data_dir } => copy::run("Moved", copy::relocate(from_data_dir, &stores)),
+        Command::Move { stores, from_data_dir, from_store } => {
+            let from = stores::Stores { data_dir: from_data_dir, metadata: None, store: from_store };
+            copy::run("Moved", copy::relocate(from, &stores))
+        }
     }
 }

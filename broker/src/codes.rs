@@ -105,6 +105,12 @@ impl From<Error> for Failure {
                 errors.iter().map(|(index, error)| (*index, format!("record {index}: {error}"))).collect();
         } else if matches!(error.kind(), ErrorKind::Internal | ErrorKind::Configuration) && may_log() {
             tracing::error!(%error, "a request failed");
+        } else if failure.code == Code::KafkaStorageError && may_log() {
+            tracing::warn!(%error, "a request failed");
+        }
+        // A store's own words can hold its address and the broker's credentials.
+        if failure.code == Code::KafkaStorageError {
+            failure.message = "a store has failed; the broker's log has the cause".into();
         }
         failure
     }

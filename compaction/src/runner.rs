@@ -132,9 +132,16 @@ impl Runner {
         // Deleting comes first: on a full disk it is what lets the rest succeed.
         if members.collects_garbage() {
             self.log.metadata().purge_deleted_topics().await?;
-            let oldest_ms;
-            (oldest_ms, next_ms) = garbage::collect(&self.log, self.condemned_from_ms).await?;
-            self.condemned_from_ms = oldest_ms.unwrap_or(now_ms).min(now_ms - LOOK_BACK_MS);
+            match garbage::collect(&self.log, self.condemned_from_ms).await {
+                Ok((oldest_ms, more_ms)) => {
+                    self.condemned_from_ms = oldest_ms.unwrap_or(now_ms).min(now_ms - LOOK_BACK_MS);
+                    next_ms = more_ms;
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot delete unused objects, and will try again");
+                    next_ms = now_ms + RETRY_MS;
+                }
+            }
         }
         for Namespace { id, .. } in self.log.metadata().namespaces().await? {
             if members.compacts(id) || self.wanted.iter().any(|wanted| wanted.topic.namespace == id) {

@@ -61,6 +61,8 @@ pub async fn relocate(
     clock: Clock,
 ) -> Result<Copied> {
     from.verify(metadata).await?;
+    // The store of an earlier move has this cluster's id too, and objects that the node does not know.
+    ensure!(!store.is_claimed().await?, BackupExistsSnafu);
     let holds = metadata.garbage_holds().await?;
     install(&metadata.snapshot().await?, from, engine, store, clock, holds.first().map(String::as_str)).await
 }
@@ -77,6 +79,13 @@ async fn install(
     // A cluster that ran in a backup's own store would delete the backup's objects in time.
     ensure!(!holds_backup(store).await?, BackupExistsSnafu);
     store.check_available(cluster).await?;
+    // Before the store is taken over, which locks its old metadata out.
+    let check = |(object, expected)| async move { check_size(&object, from.size(&object).await?, expected) };
+    futures::stream::iter(snapshot.objects()?)
+        .map(check)
+        .buffer_unordered(CONCURRENT_COPIES)
+        .try_collect::<()>()
+        .await?;
     let restore = Restore::begin(engine, clock).await?;
     let store_id = store.take_over(cluster).await?;
     let copied = copy_objects(snapshot, from, store).await?;
@@ -108,10 +117,15 @@ async fn copy_objects(snapshot: &Snapshot, from: &Store, to: &Store) -> Result<C
     let copied = Copied { objects: objects.len(), bytes: objects.iter().map(|(_, bytes)| bytes).sum() };
     let copy = |(object, expected): (Object, u64)| async move {
         let bytes = from.get(&object).await?;
-        let reason = format!("it has {} bytes, not {expected}", bytes.len());
-        ensure!(bytes.len() as u64 == expected, DamagedSnafu { object: store::path(&object), reason });
+        check_size(&object, bytes.len() as u64, expected)?;
         to.put(&object, vec![bytes]).await
     };
     futures::stream::iter(objects).map(copy).buffer_unordered(CONCURRENT_COPIES).try_collect::<()>().await?;
     Ok(copied)
+}
+
+fn check_size(object: &Object, bytes: u64, expected: u64) -> Result<()> {
+    let reason = format!("it has {bytes} bytes, not {expected}");
+    ensure!(bytes == expected, DamagedSnafu { object: store::path(object), reason });
+    Ok(())
 }

@@ -17,10 +17,12 @@ pub enum Error {
     Batch { source: BatchError },
     #[snafu(display("cannot use the folder {}: {source}", path.display()))]
     Folder { path: PathBuf, source: std::io::Error },
+    // It does not quote the text, which may hold a secret.
     #[snafu(display(
-        "{text:?} is not a store: give a folder, or s3://, gs:// or az:// with a bucket and a prefix"
+        "that is not a store: give a folder, or s3://, gs:// or az:// with a bucket and a prefix, \
+         and put credentials in the environment"
     ))]
-    InvalidUrl { text: String },
+    InvalidUrl,
     #[snafu(display("cannot use the object store: {source}"))]
     Unusable { source: object_store::Error },
     #[snafu(display(
@@ -72,7 +74,7 @@ impl Error {
             Self::Flush { source } => source.kind(),
             Self::Batch { .. } | Self::OutOfRange { .. } => ErrorKind::Validation,
             Self::Folder { .. }
-            | Self::InvalidUrl { .. }
+            | Self::InvalidUrl
             | Self::Unusable { .. }
             | Self::WrongStore
             | Self::ForeignStore { .. }

@@ -58,12 +58,19 @@ fn a_backup_is_restored_after_further_compaction_and_nothing_is_deleted_until_th
 }
 
 #[test]
-fn a_damaged_backup_is_refused() {
+fn a_damaged_backup_is_refused_and_changes_nothing() {
     let mut wings = Wings::start();
     let backup = wings.folder.path().join("backup");
+    wings.create_topic("t", 1, &[]);
+    fill(&wings);
     wings.stop(Signal::TERM);
     offline(&wings, &["backup", "--to"], &backup).unwrap();
     wings.lose_metadata();
+    let marker = || std::fs::read(wings.data().join("store/cluster")).unwrap();
+    let before = marker();
+    std::fs::remove_dir_all(backup.join("tables")).unwrap();
+    assert!(offline(&wings, &["restore", "--from"], &backup).unwrap_err().contains("is missing"));
+    assert_eq!(marker(), before);
     let bytes = std::fs::read(backup.join("backup")).unwrap();
     std::fs::write(backup.join("backup"), &bytes[..bytes.len() - 1]).unwrap();
     assert!(offline(&wings, &["restore", "--from"], &backup).unwrap_err().contains("checksum"));
@@ -76,7 +83,9 @@ fn a_single_node_moves_with_every_offset() {
     let records = fill(&old);
     old.stop(Signal::TERM);
     new.stop(Signal::TERM);
-    assert!(offline(&new, &["move", "--from-data-dir"], &old.data()).unwrap_err().contains("belongs to"));
+    assert!(
+        offline(&new, &["move", "--from-data-dir"], &old.data()).unwrap_err().contains("choose an empty one")
+    );
     std::fs::remove_dir_all(new.data().join("store")).unwrap();
     new.lose_metadata();
     offline(&new, &["move", "--from-data-dir"], &old.data()).unwrap();
@@ -84,4 +93,11 @@ fn a_single_node_moves_with_every_offset() {
     assert!(new.client().read("t", 0, 0) == records);
     assert_eq!(new.client().produce("t", 0, &NewBatch::of(["next"])), Ok(3));
     assert!(new.run(&["gc", "status"]).contains("is on"));
+
+    // Moving again would have the cluster's newer objects swept.
+    new.stop(Signal::TERM);
+    new.lose_metadata();
+    assert!(
+        offline(&new, &["move", "--from-data-dir"], &old.data()).unwrap_err().contains("choose an empty one")
+    );
 }

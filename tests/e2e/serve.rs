@@ -101,15 +101,19 @@ fn settings_that_cannot_make_a_cluster_are_refused() {
     let store = folder.path().join("store").display().to_string();
     let database = format!("fdb://{}/missing.cluster", folder.path().display());
     let cause = if cfg!(feature = "foundationdb") { "missing.cluster" } else { "--features foundationdb" };
-    let cases: [(&[&str], &str); 4] = [
+    let cases: [(&[&str], &str); 5] = [
         (&["--metadata", &database], "needs a --store"),
         (&["--metadata", &database, "--store", &store], cause),
         (&["--roles", "query"], "--roles needs --metadata"),
-        (&["--store", "ftp://127.0.0.1/x"], "ftp://127.0.0.1/x"),
+        (&["--store", "ftp://127.0.0.1/x"], "is not a store"),
+        (&["--store", "file://key:hush@localhost/x"], "credentials in the environment"),
     ];
     for (args, cause) in cases {
         let (code, message) = refusal(folder.path(), &[args, &["--listen", "127.0.0.1:0"]].concat());
-        assert!(code == 78 && message.contains(cause), "{args:?}: {code}, {message}");
+        assert!(
+            code == 78 && message.contains(cause) && !message.contains("hush"),
+            "{args:?}: {code}, {message}"
+        );
     }
 }
 

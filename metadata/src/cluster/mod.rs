@@ -52,6 +52,8 @@ pub struct Cluster {
     members: watch::Sender<Arc<Members>>,
     /// By session, the last count of heartbeats and how many reads have shown it again.
     silence: Mutex<HashMap<SessionId, (u64, u32)>>,
+    /// When it last heartbeat or noted an absence, and how many it has noted.
+    presence: parking_lot::Mutex<(Instant, u64)>,
 }
 
 impl Cluster {
@@ -66,6 +68,7 @@ impl Cluster {
             leaving: AtomicBool::new(false),
             members: watch::Sender::new(Arc::new(members)),
             silence: Mutex::default(),
+            presence: (Instant::now(), 0).into(),
         };
         cluster.beat().await?;
         Ok(Arc::new(cluster))
@@ -82,6 +85,16 @@ impl Cluster {
     /// Fires when the members change, and when this broker has had to register again.
     pub fn subscribe(&self) -> watch::Receiver<Arc<Members>> {
         self.members.subscribe()
+    }
+
+    /// A number that changes when this broker has been silent for so long, paused or cut off, that
+    /// others may have done its work.
+    pub fn absences(&self) -> u64 {
+        let (since, count) = &mut *self.presence.lock();
+        if self.metadata.is_shared() && since.elapsed() >= HEARTBEAT * (SUSPECT_AFTER - 1) {
+            (*since, *count) = (Instant::now(), *count + 1);
+        }
+        *count
     }
 
     /// Heartbeats, if there can be anyone to hear it. Never returns.
@@ -140,6 +153,9 @@ impl Cluster {
             self.session.renew(own.session);
             self.publish(own.node, self.members().all.clone());
         }
+
+        self.absences();
+        self.presence.lock().0 = Instant::now();
 
         let records: Vec<BrokerRecord> = self.metadata.scan_values(keys::brokers().all()).await?;
         let missed = |record: &BrokerRecord| {

@@ -49,6 +49,17 @@ async fn a_restarted_broker_keeps_its_node_id_and_fences_its_past() {
     assert_eq!(f.metadata.open_sessions().await.unwrap(), [other.session().id(), restarted.session().id()]);
 }
 
+#[tokio::test]
+async fn a_broker_knows_of_its_own_pause_before_and_after_its_next_heartbeat() {
+    let f = Fixture::new(1).await;
+    for beats in [0, 1] {
+        let before = f.cluster.absences();
+        f.cluster.presence.lock().0 -= HEARTBEAT * SUSPECT_AFTER;
+        beat(&f.cluster, beats).await;
+        assert!(f.cluster.absences() > before);
+    }
+}
+
 #[test]
 fn partitions_spread_evenly_move_little_and_stay_in_the_zone() {
     let members = |zones: &[&str]| {

@@ -127,7 +127,7 @@ impl Task {
             while self.inbox.try_recv().is_ok() {}
             return Ok(self.retire());
         }
-        let mut turn = self.load().await?;
+        let (absences, mut turn) = (self.groups.cluster.absences(), self.load().await?);
         loop {
             let deadline_ms = turn.group.next_deadline();
             let idle_ms = if turn.group.exists() { IDLE_MS } else { 0 };
@@ -141,6 +141,10 @@ impl Task {
                 step = self.inbox.recv() => step,
                 () = tokio::time::sleep(Duration::from_millis(wait_ms as u64)) => None,
             };
+            // Its members may have been heartbeating elsewhere, so the timers start again.
+            if self.groups.cluster.absences() != absences {
+                return Ok(false);
+            }
             if first.is_none() && deadline_ms.is_none() && self.retire() {
                 return Ok(true);
             }

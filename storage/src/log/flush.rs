@@ -106,6 +106,7 @@ impl Flush {
                 Err(error) => {
                     tracing::warn!(%error, "cannot commit a folio");
                     let error = Arc::new(Error::from(error));
+                    log.doubt_tails(&error);
                     if !folio.folio.inline && !error.is_unknown_outcome() {
                         log.abandon(Object::Folio { namespace: folio.namespace, object: folio.folio.object });
                     }

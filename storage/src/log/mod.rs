@@ -43,7 +43,7 @@ use crate::cache::{Cache, Weigh};
 use crate::folio::Contents;
 use crate::segment::Segment;
 use crate::table::Table;
-use crate::{Cpu, DiskCache, Result, Store};
+use crate::{Cpu, DiskCache, Error, Result, Store};
 
 /// Chooses the rows that a view shows.
 #[async_trait]
@@ -192,6 +192,13 @@ impl Log {
     fn publish(&self, heads: &Heads) {
         self.tails.advance(heads);
         self.committed.notify_one();
+    }
+
+    /// A commit that may have landed leaves readers with old watermarks, so they look again.
+    fn doubt_tails(&self, error: &Error) {
+        if error.is_unknown_outcome() {
+            self.hear(&Event::Missed);
+        }
     }
 
     /// Returns once anything has been appended since the last call.

@@ -75,6 +75,21 @@ async fn a_small_batch_goes_inline_unless_its_partition_is_uploading() {
 }
 
 #[tokio::test]
+async fn steady_light_traffic_leaves_the_upload_lane_and_keeps_its_order() {
+    let f = Fixture::remote().await;
+    let mut pending = Vec::new();
+    // The second large one takes the light ones before it along, in the same folio or the next.
+    for at in 0..120 {
+        pending.push(f.append(1, 0, if at == 0 || at == 2 { LARGE } else { 2000 }).await);
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    for (offset, pending) in (0..).zip(pending) {
+        assert_eq!(pending.await.unwrap().base_offset, offset);
+    }
+    assert!(f.uploads().await <= 2);
+}
+
+#[tokio::test]
 async fn a_remote_folio_closes_by_size_or_by_time() {
     let (f, started) = (Fixture::remote().await, Instant::now());
     let mut pending = Vec::new();

@@ -19,8 +19,9 @@ impl Log {
         // In a task of its own, so that readers hear of the markers even if the caller goes away.
         let steps = self.tasks.spawn(async move {
             loop {
-                let progress =
-                    log.turns(namespace).write().await.transaction_step(namespace, &id, operation).await?;
+                let step =
+                    log.turns(namespace).write().await.transaction_step(namespace, &id, operation).await;
+                let progress = step.map_err(Error::from).inspect_err(|error| log.doubt_tails(error))?;
                 log.publish(&progress.heads);
                 if !progress.unfinished {
                     return Ok(progress.producer);

@@ -1,8 +1,8 @@
 //! One namespace's writer: it sorts batches into two lanes, and decides when each is flushed.
 //!
-//! The lanes commit side by side, so that light traffic never waits for a large folio. A batch goes inline
-//! only while its partition has nothing in the upload lane, and an upload commits only after the inline
-//! batches that came before it. So a partition's batches commit in order of arrival.
+//! The lanes commit side by side, so that light traffic never waits for a large folio. A batch commits
+//! inline only once its partition has nothing in the upload lane, and an upload commits only after the
+//! inline batches that came before it. So a partition's batches commit in order of arrival.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -24,6 +24,8 @@ use crate::{Error, Result};
 
 const MAX_FOLIO_BATCHES: usize = 10_000;
 const MAX_UPLOADS: usize = 8;
+/// What may queue for inline commits, where the other lane is slow.
+const REMOTE_INLINE_QUEUE_BYTES: usize = 1 << 20;
 
 pub(super) struct Waiting {
     pub partition: PartitionId,
@@ -75,6 +77,15 @@ impl OpenFolio {
         self.bytes -= taken;
         self.batches.drain(..count).collect()
     }
+
+    /// The oldest batches that fit an inline folio.
+    fn take_inline(&mut self) -> Vec<Waiting> {
+        let ends = self.batches.iter().scan(0, |end, batch| {
+            *end += batch.size();
+            Some(*end)
+        });
+        self.take(ends.take_while(|end| *end <= inline::MAX_FOLIO_BYTES).last().unwrap_or(1))
+    }
 }
 
 /// Commits one lane's folios, some at a time.
@@ -122,6 +133,8 @@ pub(super) struct Writer {
     upload_due: Instant,
     /// How many batches each partition has anywhere in the upload lane.
     in_upload_lane: HashMap<PartitionId, usize>,
+    /// Light batches that wait for their partition to leave it. If they joined it, it might never leave.
+    parked: HashMap<PartitionId, Vec<Waiting>>,
     uploading: FuturesOrdered<BoxFuture<'static, Flush>>,
     uploaded: Vec<Flush>,
     inline_commits: Committer,
@@ -141,6 +154,7 @@ impl Writer {
             upload: OpenFolio::default(),
             upload_due: Instant::now(),
             in_upload_lane: HashMap::new(),
+            parked: HashMap::new(),
             uploading: FuturesOrdered::new(),
             uploaded: Vec::new(),
             inline_commits: Committer::new(&log),
@@ -183,11 +197,8 @@ impl Writer {
 
     /// The arrival number of the first inline batch that has no answer yet.
     fn oldest_inline(&self) -> Option<u64> {
-        if self.inline_commits.is_free() {
-            self.inline.batches.first().map(|batch| batch.arrival)
-        } else {
-            Some(self.inline_from)
-        }
+        let committing = Some(self.inline_from).filter(|_| !self.inline_commits.is_free());
+        self.inline.batches.first().map(|batch| batch.arrival).into_iter().chain(committing).min()
     }
 
     fn accept_queued(&mut self, inbox: &mut mpsc::UnboundedReceiver<Vec<Waiting>>) {
@@ -199,24 +210,31 @@ impl Writer {
     fn accept(&mut self, batches: Vec<Waiting>) {
         let now = Instant::now();
         // A request is answered when its last batch is durable, so splitting it between lanes gains nothing.
-        let room =
-            self.inline.bytes + batches.iter().map(Waiting::size).sum::<usize>() <= inline::MAX_FOLIO_BYTES;
+        let (bytes, is_local) = (batches.iter().map(Waiting::size).sum::<usize>(), self.log.store.is_local());
+        let queue_bytes = if is_local { inline::MAX_FOLIO_BYTES } else { REMOTE_INLINE_QUEUE_BYTES };
+        let room = bytes <= inline::MAX_FOLIO_BYTES && self.inline.bytes + bytes <= queue_bytes;
         for mut batch in batches {
             self.arrivals += 1;
             batch.arrival = self.arrivals;
-            if self.settings.inline
+            let partition = batch.partition;
+            let is_behind = self.in_upload_lane.contains_key(&partition);
+            let is_light = self.settings.inline
                 && room
-                && !self.in_upload_lane.contains_key(&batch.partition)
-                && self.log.inline.take(batch.partition.topic, batch.size(), now)
-            {
-                self.inline.push(batch);
-                continue;
+                && !(is_behind && is_local)
+                && self.log.inline.take(partition.topic, batch.size(), now);
+            match (is_light, is_behind) {
+                (true, false) => self.inline.push(batch),
+                (true, true) => self.parked.entry(partition).or_default().push(batch),
+                (false, _) => {
+                    if self.upload.batches.is_empty() {
+                        self.upload_due = now + Duration::from_millis(self.settings.max_delay_ms.into());
+                    }
+                    for batch in self.parked.remove(&partition).into_iter().flatten().chain([batch]) {
+                        *self.in_upload_lane.entry(partition).or_default() += 1;
+                        self.upload.push(batch);
+                    }
+                }
             }
-            if self.upload.batches.is_empty() {
-                self.upload_due = now + Duration::from_millis(self.settings.max_delay_ms.into());
-            }
-            *self.in_upload_lane.entry(batch.partition).or_default() += 1;
-            self.upload.push(batch);
         }
     }
 
@@ -241,7 +259,7 @@ impl Writer {
         if self.inline_commits.is_free()
             && let Some(first) = self.oldest_inline()
         {
-            let flush = Flush::new(&self.log, self.namespace, self.inline.take(usize::MAX), true);
+            let flush = Flush::new(&self.log, self.namespace, self.inline.take_inline(), true);
             self.inline_from = first;
             self.inline_commits.start(self.log.clone(), vec![flush], self.failures.clone());
         }
@@ -265,9 +283,15 @@ impl Writer {
                 *count.get_mut() -= 1;
                 if *count.get() == 0 {
                     count.remove();
+                    self.parked
+                        .remove(&partition)
+                        .into_iter()
+                        .flatten()
+                        .for_each(|batch| self.inline.push(batch));
                 }
             }
         }
+        self.inline.batches.sort_by_key(|batch| batch.arrival);
         // A new failure reaches every batch that is here by now, and no later one.
         let new = flushed.failures.into_iter().filter(|(_, (last, _))| *last == u64::MAX);
         self.failures.extend(new.map(|(stream, (_, error))| (stream, (self.arrivals, error))));

@@ -58,6 +58,11 @@ impl Store {
         self.read(&path(object)).await
     }
 
+    pub(crate) async fn size(&self, object: &Object) -> Result<u64> {
+        let path = &path(object);
+        Ok(self.objects.head(path).await.map_err(|error| read_error(path, error))?.size)
+    }
+
     /// A range comes back short if the object ends within it.
     pub async fn get_ranges(&self, object: &Object, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let path = &path(object);

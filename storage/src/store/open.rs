@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::MicrosoftAzureBuilder;
+use object_store::client::SpawnedReqwestConnector;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
@@ -31,18 +32,25 @@ impl Store {
         Ok(Self { objects, folder: Some(folder.into()), cache: None })
     }
 
-    /// Opens a folder, or a bucket and a prefix with the credentials that the environment gives.
+    /// Opens a folder, or a bucket and a prefix with the credentials that the environment gives. Its
+    /// requests are made on the caller's runtime.
     pub fn open(text: &str) -> Result<Self> {
         if !text.contains("://") {
             return Self::local(text.as_ref());
         }
-        let invalid = InvalidUrlSnafu { text };
-        let url = Url::parse(text).ok().context(invalid)?;
+        let invalid = InvalidUrlSnafu;
+        let url =
+            Url::parse(text).ok().filter(|url| url.password().or(url.query()).is_none()).context(invalid)?;
+        // A pooled connection is driven by the runtime that opened it, which must not be compaction's.
+        let connector = SpawnedReqwestConnector::new(tokio::runtime::Handle::current());
         let (scheme, prefix) = ObjectStoreScheme::parse(&url).ok().context(invalid)?;
         let objects: Box<dyn ObjectStore> = match scheme {
             ObjectStoreScheme::Local => return Self::local(&url.to_file_path().ok().context(invalid)?),
             ObjectStoreScheme::AmazonS3 => {
-                let builder = AmazonS3Builder::from_env().with_url(text).with_retry(retries());
+                let builder = AmazonS3Builder::from_env()
+                    .with_url(text)
+                    .with_retry(retries())
+                    .with_http_connector(connector);
                 // TLS protects the bytes on their way, so hashing them for the signature is only cost.
                 let endpoint = builder.get_config_value(&AmazonS3ConfigKey::Endpoint);
                 let is_tls = endpoint.is_none_or(|endpoint| endpoint.starts_with("https:"));
@@ -52,6 +60,7 @@ impl Store {
                 GoogleCloudStorageBuilder::from_env()
                     .with_url(text)
                     .with_retry(retries())
+                    .with_http_connector(connector)
                     .build()
                     .context(UnusableSnafu)?,
             ),
@@ -59,6 +68,7 @@ impl Store {
                 MicrosoftAzureBuilder::from_env()
                     .with_url(text)
                     .with_retry(retries())
+                    .with_http_connector(connector)
                     .build()
                     .context(UnusableSnafu)?,
             ),
