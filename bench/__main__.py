@@ -2,13 +2,16 @@
 
 import argparse
 import re
+from collections.abc import Iterable
 
 from bench import keys, side_by_side
+from bench.cluster import suite as cluster
 from bench.workloads import WORKLOADS
 
 # The options that each suite takes, with their defaults.
 SUITES: dict[str, dict[str, object]] = {
     "side-by-side": {"runs": 3, "seconds": 5, "only": "", "broker": None},
+    "cluster": {"runs": 1, "seconds": 6, "only": ""},
     "keys": {"keys": 50_000_000},
 }
 
@@ -20,6 +23,7 @@ def make_parser() -> argparse.ArgumentParser:
         choices=SUITES,
         default="side-by-side",
         help="side-by-side (the default): one node beside Apache Kafka; "
+        "cluster: brokers on FoundationDB and a store with S3's latency; "
         "keys: key compaction of a large topic",
     )
     parser.add_argument("--runs", type=int, help=f"runs of each workload ({defaults('runs')})")
@@ -27,7 +31,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--only",
         metavar="PATTERN",
-        help="a regular expression for some of: " + ", ".join(w.name for w in WORKLOADS),
+        help=f"a regular expression for some of: {', '.join(w.name for w in WORKLOADS)}; "
+        f"or in the cluster suite, of: {', '.join(cluster.WORKLOADS)}",
     )
     parser.add_argument("--broker", choices=["kafka", "wings"], help="measure just this one")
     parser.add_argument("--keys", type=int, help=f"distinct keys ({defaults('keys')})")
@@ -55,13 +60,20 @@ def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
 def main() -> None:
     parser = make_parser()
     options = parse_options(parser)
+
+    def chosen(names: Iterable[str]) -> list[str]:
+        if not (matching := [name for name in names if re.search(options.only, name)]):
+            parser.error(f"no workload matches {options.only!r}")
+        return matching
+
     if options.suite == "keys":
         print(keys.run(options.keys))
-        return
-    workloads = [w for w in WORKLOADS if re.search(options.only, w.name)]
-    if not workloads:
-        parser.error(f"no workload matches {options.only!r}")
-    print(side_by_side.run(workloads, options.runs, options.seconds, options.broker))
+    elif options.suite == "cluster":
+        print(cluster.run(chosen(cluster.WORKLOADS), options.runs, options.seconds))
+    else:
+        names = chosen(workload.name for workload in WORKLOADS)
+        workloads = [workload for workload in WORKLOADS if workload.name in names]
+        print(side_by_side.run(workloads, options.runs, options.seconds, options.broker))
 
 
 if __name__ == "__main__":

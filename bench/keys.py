@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bench.client import load_client
+from bench.client import Topic, load_client
 from bench.markdown import number, table
 from bench.scratch import logs_on_failure, require_room, scratch_folder
 from bench.usage import Usage
@@ -28,20 +28,21 @@ def run(keys: int) -> str:
         scratch_folder() as folder,
         Wings(folder, binary) as wings,
         logs_on_failure(wings),
-        load_client(wings.bootstrap) as client,
+        load_client() as client,
     ):
         require_room()
         compact: commands.Command = [binary, "compact", TOPIC, "--url", wings.url]
-        client.call("create", TOPIC, partitions=1, configs={})
+        topic = Topic(client, wings.bootstrap, TOPIC, partitions=1)
+        topic.call("create", configs={})
         with _step(f"Write {2 * keys:,} records and move them to segments", wings, rows):
-            last_records = client.call("writeKeysTwice", TOPIC, partitions=1, records=keys)
+            last_records = topic.call("writeKeysTwice", records=keys)
             commands.run(compact, timeout_s=COMPACT_TIMEOUT_S)
         # Cleaning may start as soon as the policy is set, so the clock starts before that.
         with _step("Set `cleanup.policy=compact` and run `wings compact`", wings, rows):
-            client.call("configure", TOPIC, configs={"cleanup.policy": "compact"})
+            topic.call("configure", configs={"cleanup.policy": "compact"})
             commands.run(compact, timeout_s=COMPACT_TIMEOUT_S)
         print("Check what is left", file=sys.stderr)
-        left = client.call("replay", TOPIC, partitions=1, expected=last_records)["records"]
+        left = topic.call("replay", expected=last_records)["records"]
     columns = ["Seconds", "Broker CPU seconds", "Peak RSS MiB", "Stored bytes afterwards"]
     legend = (
         f"{keys:,} keys, each written twice in a shuffled order to one partition. {left:,} records "

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bench.client import LoadClient
+from bench.client import LoadClient, Topic
 from bench.usage import Usage, cpu_seconds
 from harness.server import Broker
 from harness.wings import Wings
 
-# A run's figures, under the keys of `report.COLUMNS`.
+# A run's figures, under the keys that its report reads.
 Measurement = dict[str, float]
 
 
@@ -31,28 +31,21 @@ class Run:
     """The steps of which workloads are made, on one topic."""
 
     broker: Broker
-    client: LoadClient
-    workload: Workload
-    topic: str
+    topic: Topic
     seconds: float
-
-    def call(self, operation: str, **arguments: object) -> Any:
-        """Runs an operation of the load generator."""
-        shape = {"recordBytes": self.workload.record_bytes, "partitions": self.workload.partitions}
-        return self.client.call(operation, self.topic, **shape, **arguments)
 
     def compact(self) -> None:
         """Has Wings do now the compaction that it still owes for the topic."""
         if isinstance(self.broker, Wings):
-            self.broker.cli("compact", self.topic)
+            self.broker.cli("compact", self.topic.name)
 
     def metered(self, operation: str, **arguments: object) -> tuple[Any, Measurement]:
         """Runs an operation for the run's length, and returns its outcome and its figures."""
         compacts = isinstance(self.broker, Wings)
         with Usage(self.broker.pid, compacts=compacts) as usage:
-            began, client_before = time.monotonic(), cpu_seconds(self.client.pid)
-            outcome = self.call(operation, seconds=self.seconds, **arguments)
-            client_cores = (cpu_seconds(self.client.pid) - client_before) / (
+            began, client_before = time.monotonic(), cpu_seconds(self.topic.client.pid)
+            outcome = self.topic.call(operation, seconds=self.seconds, **arguments)
+            client_cores = (cpu_seconds(self.topic.client.pid) - client_before) / (
                 time.monotonic() - began
             )
             # Work that is only put off until after the run is still part of its cost.
@@ -60,7 +53,7 @@ class Run:
         rate = outcome["records"] / outcome["seconds"]
         figures = {
             "records_per_s": rate,
-            "mib_per_s": rate * self.workload.record_bytes / 2**20,
+            "mib_per_s": rate * self.topic.record_bytes / 2**20,
             "cpu_us": usage.cpu_s * 1e6 / outcome["records"],
             "rss_mib": usage.peak_rss_bytes / 2**20,
             "client_cpu_percent": 100 * client_cores / len(os.sched_getaffinity(0)),
@@ -72,11 +65,11 @@ class Run:
 
 
 def measure(
-    broker: Broker, client: LoadClient, workload: Workload, topic: str, seconds: float
+    broker: Broker, client: LoadClient, workload: Workload, topic_name: str, seconds: float
 ) -> Measurement:
     """Runs `workload` once on a new topic, and deletes the topic."""
-    run = Run(broker, client, workload, topic, seconds)
-    run.call("create", configs={} if isinstance(broker, Wings) else workload.kafka_configs)
-    figures = workload.drive(run)
-    run.call("delete")
+    topic = Topic(client, broker.bootstrap, topic_name, workload.partitions, workload.record_bytes)
+    topic.call("create", configs={} if isinstance(broker, Wings) else workload.kafka_configs)
+    figures = workload.drive(Run(broker, topic, seconds))
+    topic.call("delete")
     return figures

@@ -35,7 +35,7 @@ def _measure_broker(
 ) -> dict[str, list[Measurement]]:
     """Warms up the broker and a new client, then measures each workload `runs` times."""
     results: dict[str, list[Measurement]] = {workload.name: [] for workload in workloads}
-    with load_client(broker.bootstrap) as client:
+    with load_client() as client:
 
         def once(workload: Workload, label: str, length_s: float) -> Measurement:
             print(f"{broker.name}: {workload.name}, {label}", file=sys.stderr)

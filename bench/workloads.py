@@ -12,7 +12,7 @@ REPLAY_BYTES = 256 << 20
 def produce(run: Run) -> Measurement:
     """One producer at its default settings sends as fast as it can."""
     outcome, figures = run.metered("produce")
-    run.call("replay", expected=outcome["tally"])
+    run.topic.check(outcome)
     return figures
 
 
@@ -23,7 +23,7 @@ def latency(run: Run) -> Measurement:
 
 def replay(run: Run) -> Measurement:
     """New consumers read a topic from its start, one after another; on Wings, from segments."""
-    filled = run.call("produce", records=REPLAY_BYTES // run.workload.record_bytes)
+    filled = run.topic.call("produce", records=REPLAY_BYTES // run.topic.record_bytes)
     run.compact()
     return run.metered("replay", expected=filled["tally"])[1]
 

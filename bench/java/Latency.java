@@ -3,6 +3,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntFunction;
 
 /**
  * Latency at a fixed offered rate. It counts from when a record was due to be sent, so a stall is
@@ -16,41 +17,59 @@ final class Latency {
   private final int rate;
   private final int leadIn;
   private final int count;
-  private final long start = System.nanoTime();
+  private final long start;
 
   private Latency(LoadGenerator.Request request) {
     payloads = Payloads.ofSize(request.recordBytes());
     rate = request.rate();
     leadIn = (int) (rate * LEAD_IN_SECONDS);
     count = leadIn + (int) Math.ceil(rate * request.seconds());
+    start = System.nanoTime();
   }
 
+  /** Sends with linger.ms=0 while a consumer follows, and times both. */
   static LoadGenerator.Outcome measure(Topic topic, LoadGenerator.Request request) {
-    try (var reader = new Reader(topic);
-        var writer = new Writer(topic, Map.of("linger.ms", 0))) {
-      return new Latency(request).run(writer, reader);
+    var producer = new HashMap<>(request.producer());
+    producer.put("linger.ms", 0);
+    try (var reader = new Reader(topic, request.consumer());
+        var writer = new Writer(topic, producer)) {
+      return new Latency(request).follow(writer, reader);
     }
   }
 
-  private LoadGenerator.Outcome run(Writer writer, Reader reader) {
-    long[] acknowledged = new long[count];
+  /** Sends to each partition in turn, with no consumer, and times the acknowledgements. */
+  static LoadGenerator.Outcome spread(Topic topic, LoadGenerator.Request request) {
+    try (var writer = new Writer(topic, request.producer())) {
+      var run = new Latency(request);
+      var latencies = run.send(writer, sequence -> sequence % topic.partitionCount());
+      return LoadGenerator.Outcome.since(run.start, run.count, writer.sent, latencies);
+    }
+  }
+
+  private LoadGenerator.Outcome follow(Writer writer, Reader reader) {
     long[] delivered = new long[count];
     var following =
         CompletableFuture.runAsync(
             () -> reader.readUntil(count, v -> stamp(delivered, (int) Payloads.sequenceOf(v))));
+    var latencies = new HashMap<>(send(writer, sequence -> null));
+    following.join();
+    reader.read.require(writer.sent);
+    latencies.putAll(percentiles("end_to_end", delivered));
+    return LoadGenerator.Outcome.since(start, count, writer.sent, latencies);
+  }
+
+  /** Sends each record when it is due. A null partition leaves the choice to the client. */
+  private Map<String, Double> send(Writer writer, IntFunction<Integer> partitionOf) {
+    long[] acknowledged = new long[count];
     for (int i = 0; i < count; i++) {
       int sequence = i;
       for (long late = lateness(i); late < 0; late = lateness(i)) {
         LockSupport.parkNanos(-late);
       }
-      writer.sendNext(payloads, () -> stamp(acknowledged, sequence));
+      writer.send(partitionOf.apply(i), null, payloads.get(i), () -> stamp(acknowledged, sequence));
     }
     writer.flush();
-    following.join();
-    reader.read.require(writer.sent);
-    var latencies = new HashMap<>(percentiles("ack", acknowledged));
-    latencies.putAll(percentiles("end_to_end", delivered));
-    return LoadGenerator.Outcome.since(start, count, writer.sent, latencies);
+    return percentiles("ack", acknowledged);
   }
 
   /** The nanoseconds since record {@code sequence} was due. */

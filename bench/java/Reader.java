@@ -1,5 +1,6 @@
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.CloseOptions;
@@ -14,18 +15,29 @@ final class Reader implements AutoCloseable {
 
   final Tally read = new Tally();
 
+  private final String topic;
   private final KafkaConsumer<byte[], byte[]> consumer;
   private final Map<TopicPartition, Long> ends;
 
-  Reader(Topic topic) {
+  Reader(Topic topic, Map<String, Object> overrides) {
+    this.topic = topic.name();
     var bytes = new ByteArrayDeserializer();
+    var settings = topic.settings(overrides);
     // Otherwise a broker that has yet to learn of a new topic is asked to create it.
-    var settings = topic.settings(Map.of("allow.auto.create.topics", false));
+    settings.put("allow.auto.create.topics", false);
     consumer = new KafkaConsumer<>(settings, bytes, bytes);
     var partitions = topic.partitions();
     consumer.assign(partitions);
     partitions.forEach(partition -> consumer.seek(partition, 0));
     ends = consumer.endOffsets(partitions);
+  }
+
+  /** The HOST:PORT of each broker to which this client is sent for some partition. */
+  List<String> leaders() {
+    return consumer.partitionsFor(topic).stream()
+        .map(partition -> partition.leader().host() + ":" + partition.leader().port())
+        .distinct()
+        .toList();
   }
 
   /** Reads until {@code count} records have come, showing each value to {@code observer}. */

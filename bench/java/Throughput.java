@@ -9,11 +9,11 @@ final class Throughput {
   /** Sends for the requested time or count. The clock stops at the last acknowledgement. */
   static LoadGenerator.Outcome produce(Topic topic, LoadGenerator.Request request) {
     var payloads = Payloads.ofSize(request.recordBytes());
-    try (var writer = new Writer(topic, Map.of())) {
+    try (var writer = new Writer(topic, request.producer())) {
       long start = System.nanoTime();
       do {
         for (int i = 0; i < RECORDS_PER_CLOCK_READ; i++) {
-          writer.sendNext(payloads, () -> {});
+          writer.send(null, null, payloads.get(writer.sent.count), () -> {});
         }
       } while (writer.sent.count < request.records()
           || System.nanoTime() - start < request.nanos());
@@ -27,7 +27,7 @@ final class Throughput {
     long start = System.nanoTime();
     long records = 0;
     do {
-      try (var reader = new Reader(topic)) {
+      try (var reader = new Reader(topic, request.consumer())) {
         reader.readToEnd();
         reader.read.require(request.expected());
         records += reader.read.count;

@@ -30,7 +30,7 @@ record Topic(String bootstrap, String name, int partitionCount) {
       var wanted = new NewTopic(name, partitionCount, (short) 1).configs(configs);
       admin.createTopics(List.of(wanted)).all().get();
     }
-    new Reader(this).close();
+    new Reader(this, Map.of()).close();
   }
 
   /** Sets {@code configs}, and leaves the others as they are. */

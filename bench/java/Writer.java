@@ -20,11 +20,6 @@ final class Writer implements AutoCloseable {
     producer.partitionsFor(topic.name());
   }
 
-  /** Sends the next of {@code payloads}, with no key, to a partition of the client's choice. */
-  void sendNext(Payloads payloads, Runnable acknowledged) {
-    send(null, null, payloads.get(sent.count), acknowledged);
-  }
-
   /** Sends a record, and runs {@code acknowledged} when the broker has it. */
   void send(Integer partition, byte[] key, byte[] value, Runnable acknowledged) {
     sent.add(key, value);
