@@ -11,7 +11,7 @@ from bench.workloads import WORKLOADS
 # The options that each suite takes, with their defaults.
 SUITES: dict[str, dict[str, object]] = {
     "side-by-side": {"runs": 3, "seconds": 5, "only": "", "broker": None},
-    "cluster": {"runs": 1, "seconds": 8, "only": ""},
+    "cluster": {"runs": 1, "seconds": 6, "only": ""},
     "keys": {"keys": 50_000_000},
 }
 

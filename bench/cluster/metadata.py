@@ -17,7 +17,7 @@ INLINE_PACE = {"rate": 100, "seconds": 3}
 IDLE = "An idle broker, each second"
 INLINE = "An inline commit of one 1 KiB record"
 FOLIOS = {n: f"A folio of {n:,} partitions" for n in bulk.PARTITION_COUNTS}
-SAMPLES = "Averaged over"
+SAMPLES = "Seconds or commits measured"
 FOLIO_MB = "Folio MB"
 
 
