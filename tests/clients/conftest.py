@@ -1,7 +1,8 @@
 """One broker for the whole run, a new topic for each test, and each test once for each client."""
 
+import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,15 @@ from drivers.client import Client
 from drivers.kcat import Kcat
 from drivers.program import JavaProgram, Program, franz_program, java_program
 from drivers.tools import Tools
+from harness.cluster import Cluster
 from harness.commands import wait_until
+from harness.foundationdb import fresh_metadata
 from harness.java import QUICK_START
 from harness.kafka import Kafka
+from harness.minio import Minio
 from harness.server import Broker
 from harness.wings import Wings, wings_binary
-from orders import SCHEMA
+from orders import create_view
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -45,6 +49,55 @@ def wings(broker: Broker) -> Wings:
     if not isinstance(broker, Wings):
         pytest.skip("Apache Kafka has no schemas, views or segments")
     return broker
+
+
+@pytest.fixture
+def minio(pytestconfig: pytest.Config, tmp_path: Path) -> Iterator[Minio]:
+    if pytestconfig.getoption("broker") == "kafka":
+        pytest.skip("Apache Kafka has no object store")
+    with Minio(tmp_path / "minio") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cluster_file() -> Path:
+    """The cluster file of a FoundationDB that is already running."""
+    if not (named := os.environ.get("FDB_CLUSTER_FILE")):
+        pytest.skip("not run: needs FDB_CLUSTER_FILE, and a WINGS_BIN built for FoundationDB")
+    return Path(named)
+
+
+@pytest.fixture
+def new_cluster(
+    cluster_file: Path, minio: Minio, tmp_path: Path, request: pytest.FixtureRequest
+) -> Callable[[str, int], Cluster]:
+    """Makes an empty cluster of a given name and size, whose logs a failed test reports."""
+
+    def make(name: str, size: int) -> Cluster:
+        places = ["--metadata", fresh_metadata(cluster_file), "--store", minio.url(name)]
+        made = Cluster(tmp_path / name, wings_binary(), places, minio.environment, size)
+        request.addfinalizer(lambda: print(made.log_tail()))
+        return made
+
+    return make
+
+
+@pytest.fixture
+def cluster(new_cluster: Callable[[str, int], Cluster]) -> Iterator[Cluster]:
+    """Three running brokers on FoundationDB, with their objects under `main/` in MinIO."""
+    with new_cluster("main", 3) as running:
+        yield running
+
+
+@pytest.fixture
+def report(capsys: pytest.CaptureFixture[str]) -> Callable[[str], None]:
+    """Prints a measurement, even if the test passes."""
+
+    def show(line: str) -> None:
+        with capsys.disabled():
+            print(f"\n{line}")
+
+    return show
 
 
 @pytest.fixture
@@ -111,6 +164,4 @@ def group(name: str) -> str:
 @pytest.fixture
 def view(wings: Wings, name: str) -> str:
     """The view `amount > 100` of a new topic called `name`."""
-    wings.cli("topic", "create", name, "--partitions", "4", "--schema", SCHEMA)
-    wings.cli("view", "create", f"big-{name}", "--from", name, "--where", "amount > 100")
-    return f"big-{name}"
+    return create_view(wings, name)

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from drivers.client import Client, Record, log_of
+from drivers.client import Client, Record
 from harness.wings import Wings
-from orders import is_big, order
+from orders import check_reads, order
 
 # Partition 0 ends in records that do not match, 1 ends in a match, 2 has no match and 3 is empty.
 RECORDS = [
@@ -14,14 +14,6 @@ RECORDS = [
     *(order(amount, partition=1) for amount in (3, 4, 5000)),
     *(order(amount, partition=2) for amount in (6, 7)),
 ]
-
-
-def check_reads(client: Client, source: str, view: str, written: list[Record]) -> None:
-    log = log_of(written)
-    assert client.consume(source) == log
-    assert client.consume(view) == {
-        at: record for at, record in log.items() if is_big(record.value)
-    }
 
 
 def test_view_of_live_records(client: Client, name: str, view: str) -> None:

@@ -45,6 +45,12 @@ class Cluster:
         self.brokers.append(broker)
         return broker
 
+    def broker_of(self, node_id: int) -> Wings:
+        """The running broker that has this node id."""
+        running = self._running()
+        [address] = [node.address for node in running[0].nodes() if node.node_id == node_id]
+        return next(broker for broker in running if broker.bootstrap == address)
+
     def start(self) -> None:
         """Starts the brokers that are not running, and waits until all know of each other."""
         for broker in self.brokers:

@@ -50,6 +50,11 @@ class Server(ABC):
     def is_started(self) -> bool:
         return self._process is not None
 
+    def peak_rss_bytes(self) -> int:
+        """The most memory that the process has had resident since it started."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
     def start(self) -> None:
         """Starts the server and waits until it is ready."""
         with self.stdout_path.open("wb") as stdout, self.stderr_path.open("ab") as stderr:

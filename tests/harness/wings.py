@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from harness.commands import Command, build, run, with_environment
@@ -13,6 +14,7 @@ from harness.server import LOOPBACK, Broker
 READY = re.compile(r"^(?:Kafka: +(\S+)\n)?HTTP: +http://(\S+)\n", re.MULTILINE)
 
 
+@cache
 def wings_binary(*, release: bool = False) -> Path:
     """The binary that `WINGS_BIN` names, or else one freshly built by Cargo."""
     if named := os.environ.get("WINGS_BIN"):

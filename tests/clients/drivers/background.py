@@ -9,10 +9,8 @@ from harness.java import SIGTERM_STATUS
 from harness.server import Server
 
 
-class JavaProcess(Server):
-    """A Java program that runs until it is stopped."""
-
-    clean_exit_status = SIGTERM_STATUS
+class Process(Server):
+    """A program that runs until it is stopped."""
 
     def __init__(self, folder: Path, command: Command) -> None:
         super().__init__(folder)
@@ -29,6 +27,12 @@ class JavaProcess(Server):
     def _is_ready(self) -> bool:
         # So that several can start at once. Each test waits for what it needs of them.
         return True
+
+
+class JavaProcess(Process):
+    """A `Process` on the JVM."""
+
+    clean_exit_status = SIGTERM_STATUS
 
 
 class Launcher:

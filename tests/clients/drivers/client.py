@@ -71,3 +71,10 @@ def log_of(records: Sequence[Record]) -> Log:
         own = (record for record in records if record.partition == partition)
         log |= {(partition, offset): record for offset, record in enumerate(own)}
     return log
+
+
+def check_log(found: Log, expected: Log) -> None:
+    """Asserts that two logs are equal, and names places rather than values, which may be large."""
+    wrong = sorted(at for at in found.keys() | expected.keys() if found.get(at) != expected.get(at))
+    missing = [at for at in wrong if at not in found]
+    assert not wrong, f"{len(wrong)} records differ: {wrong[:20]}; missing: {missing[:20]}"

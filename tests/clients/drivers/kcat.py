@@ -9,18 +9,23 @@ from drivers.client import INVALID_RECORD, ClientError, Failure, Log, Record
 from harness.commands import CommandError, run
 
 DELIVERY_FAILURE = re.compile(r"Delivery failed for message: (.*)")
-CODES = {"Broker: Broker failed to validate record": INVALID_RECORD}
+CODES = {
+    "Broker: Broker failed to validate record": INVALID_RECORD,
+    "Broker: Disk error when trying to access log file on disk": "KAFKA_STORAGE_ERROR",
+    "Broker: Request timed out": "REQUEST_TIMED_OUT",
+}
 
 
 class Kcat:
     """A `Client` for records of one line of text. It writes empty keys and values as null."""
 
-    def __init__(self, bootstrap: str) -> None:
-        self._bootstrap = bootstrap
+    def __init__(self, bootstrap: str, *settings: str) -> None:
+        """`settings` are librdkafka's, each as KEY=VALUE."""
+        self._command = ["kcat", "-b", bootstrap, *(f"-X{setting}" for setting in settings)]
 
     def run(self, *arguments: str, stdin: str = "") -> str:
         """Runs kcat against the broker and returns its standard output."""
-        return run(["kcat", "-b", self._bootstrap, *arguments], stdin=stdin)
+        return run([*self._command, *arguments], stdin=stdin)
 
     def produce(
         self,
@@ -72,6 +77,12 @@ class Kcat:
         """How many partitions each of the broker's topics has."""
         topics = json.loads(self.run("-L", "-J"))["topics"]
         return {topic["topic"]: len(topic["partitions"]) for topic in topics}
+
+    def leaders(self, topic: str) -> set[str | None]:
+        """The addresses of the brokers that lead the topic's partitions. None stands for none."""
+        metadata = json.loads(self.run("-L", "-J", "-t", topic))
+        addresses = {broker["id"]: broker["name"] for broker in metadata["brokers"]}
+        return {addresses.get(row["leader"]) for row in metadata["topics"][0]["partitions"]}
 
 
 def _encode(text: str | None) -> bytes | None:

@@ -1,6 +1,6 @@
 """franz-go and the Java client, each through a small program of ours.
 
-A program takes the broker's address as its argument, reads one JSON request from standard input
+A program takes the brokers' addresses as its argument, reads one JSON request from standard input
 and writes one JSON object: `result`, or `failures` if the client reported errors. Bytes are base64.
 """
 
@@ -20,10 +20,11 @@ SOURCES = Path(__file__).parents[1]
 
 
 @cache
-def franz_program() -> Command:
-    """Builds the franz-go program and returns its command."""
-    binary = CACHE / "franz"
-    build(["go", "build", "-o", binary, "."], cwd=SOURCES / "franz")
+def franz_program(subfolder: str = "") -> Command:
+    """Builds the franz-go program, or the one in `subfolder`, and returns its command."""
+    source = SOURCES / "franz" / subfolder
+    binary = CACHE / source.name
+    build(["go", "build", "-o", binary, "."], cwd=source)
     return [binary]
 
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -38,7 +39,7 @@ func main() {
 	if err := json.NewDecoder(os.Stdin).Decode(&req); err != nil {
 		log.Fatal(err)
 	}
-	ctx, seed := context.Background(), kgo.SeedBrokers(os.Args[1])
+	ctx, seed := context.Background(), kgo.SeedBrokers(strings.Split(os.Args[1], ",")...)
 	var resp response
 	switch req.Operation {
 	case "produce":

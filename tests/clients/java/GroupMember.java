@@ -4,7 +4,6 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -19,7 +18,6 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
  */
 final class GroupMember {
   private static final ObjectMapper JSON = new ObjectMapper();
-  private static volatile boolean stopping;
 
   private GroupMember() {}
 
@@ -31,30 +29,23 @@ final class GroupMember {
       String[] parts = setting.split("=", 2);
       settings.put(parts[0], parts[1]);
     }
-    var closed = new CompletableFuture<Void>();
-    Runnable stop =
-        () -> {
-          stopping = true;
-          closed.join();
-        };
-    Runtime.getRuntime().addShutdownHook(new Thread(stop));
     var bytes = new ByteArrayDeserializer();
-    try (var consumer = new KafkaConsumer<>(settings, bytes, bytes)) {
+    try (var shutdown = new Shutdown();
+        var consumer = new KafkaConsumer<>(settings, bytes, bytes)) {
       if (args[0].startsWith("^")) {
         consumer.subscribe(new SubscriptionPattern(args[0]));
       } else {
         consumer.subscribe(List.of(args[0]));
       }
-      consume(consumer);
-    } finally {
-      closed.complete(null);
+      consume(consumer, shutdown);
     }
   }
 
-  private static void consume(Consumer<byte[], byte[]> consumer) throws JsonProcessingException {
+  private static void consume(Consumer<byte[], byte[]> consumer, Shutdown shutdown)
+      throws JsonProcessingException {
     List<Object> reported = List.of();
     boolean uncommitted = false;
-    while (!stopping) {
+    while (!shutdown.isRequested()) {
       for (var record : consumer.poll(Duration.ofMillis(100))) {
         print("read", List.of(record.partition(), record.offset()));
         uncommitted = true;

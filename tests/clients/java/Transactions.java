@@ -1,3 +1,5 @@
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +26,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
  *   <li>{@code offset GROUP OFFSET} adds the group's offset in partition 0 to the transaction.
  *   <li>{@code rival} starts another producer with the same transactional id.
  *   <li>{@code expire} waits until the broker has aborted the transaction.
+ *   <li>{@code await PATH} waits until the file exists.
  * </ul>
  */
 final class Transactions {
@@ -60,6 +63,7 @@ final class Transactions {
       case "offset" -> sendOffset(step[1], Long.parseLong(step[2]));
       case "rival" -> startProducer().close();
       case "expire" -> awaitAbort();
+      case "await" -> awaitFile(Path.of(step[1]));
       default -> throw new IllegalArgumentException("unknown step " + step[0]);
     }
   }
@@ -84,6 +88,12 @@ final class Transactions {
     try (var consumer = new KafkaConsumer<>(settings, text, text)) {
       var offsets = Map.of(new TopicPartition(request.topic(), 0), new OffsetAndMetadata(offset));
       producer.sendOffsetsToTransaction(offsets, consumer.groupMetadata());
+    }
+  }
+
+  private static void awaitFile(Path file) throws InterruptedException {
+    while (!Files.exists(file)) {
+      Thread.sleep(20);
     }
   }
 
