@@ -78,14 +78,14 @@ def test_prefix_of_other_metadata_is_refused(
 ) -> None:
     kcat.produce(topic, [Record(b"x" * LARGE)])
     objects = minio.objects(PREFIX)
-    check_refused(on_store(tmp_path / "other", minio), "belongs to")
+    check_refused(on_store(tmp_path / "other", minio), "belongs to other metadata")
     assert minio.objects(PREFIX) == objects
 
 
 def test_store_that_the_metadata_does_not_use_is_refused(wings: Wings, minio: Minio) -> None:
     wings.stop()
     wings.arguments = ["--store", minio.url("elsewhere")]
-    check_refused(wings, "store")
+    check_refused(wings, "belongs to another object store")
 
 
 def test_store_goes_away_under_load(
