@@ -20,7 +20,7 @@ class Worker(JavaProcess):
 
     def __init__(self, folder: Path, bootstrap: str, cluster: str) -> None:
         properties = folder / "worker.properties"
-        main = java_main("org.apache.kafka.connect.cli.ConnectDistributed")
+        main = java_main("ConnectWorker")
         super().__init__(folder, [*main, properties])
         [self._rest] = free_addresses(1)
         settings: dict[str, object] = {
