@@ -15,7 +15,6 @@ from harness.cluster import Cluster
 from harness.commands import wait_until
 from harness.foundationdb import FoundationDb
 from harness.minio import Minio
-from harness.wings import Wings
 
 TOPIC = "loaded"
 RECOVERY_S = 10
@@ -27,14 +26,14 @@ Report = Callable[[str], None]
 
 
 @contextmanager
-def under_load(cluster: Cluster, launcher: Launcher) -> Iterator[Load]:
+def under_load(cluster: Cluster, launcher: Launcher) -> Iterator[tuple[Load, Member]]:
     """Runs producers and a group's consumer inside the block, then checks what each of them saw."""
-    cluster.brokers[0].cli("topic", "create", TOPIC, "--partitions", str(PARTITIONS))
+    create_on_every_broker(cluster)
     settings = {"group.id": "follower", "request.timeout.ms": str(REQUEST_TIMEOUT_MS)}
     member = Member(launcher, cluster.bootstrap, TOPIC, settings)
     load = Load(launcher, cluster.bootstrap, TOPIC)
     wait_until_shared([member], PARTITIONS)
-    yield load
+    yield load, member
 
     cluster.wait_until_settled()
     load.finish()
@@ -48,13 +47,26 @@ def under_load(cluster: Cluster, launcher: Launcher) -> Iterator[Load]:
     load.check(kcat.consume(TOPIC))
 
 
-def leads(cluster: Cluster, broker: Wings) -> bool:
-    return broker.bootstrap in Kcat(cluster.bootstrap).leaders(TOPIC)
+def create_on_every_broker(cluster: Cluster) -> None:
+    """Leaders follow from the topic's random id, so it is made again until each broker is one."""
+    first = cluster.brokers[0]
+    while True:
+        first.cli("topic", "create", TOPIC, "--partitions", str(PARTITIONS))
+        if len(Kcat(first.bootstrap).leaders(TOPIC)) == len(cluster.brokers):
+            return
+        first.cli("topic", "delete", TOPIC)
 
 
-def leader_and_other(cluster: Cluster) -> tuple[Wings, Wings]:
-    leader = next(broker for broker in cluster.brokers if leads(cluster, broker))
-    return leader, next(broker for broker in cluster.brokers if broker is not leader)
+def consumer_recovery_s(load: Load, member: Member, since: float) -> float:
+    """How long after `since` the consumer has, in each partition, a record that was sent later."""
+
+    def has_progress() -> bool:
+        acks = (ack for producer in load.producers for ack in producer.acks())
+        later = {(ack.partition, ack.offset) for ack in acks if ack.sent_ms > since * 1000}
+        return len({partition for partition, _ in later.intersection(member.reads())}) == PARTITIONS
+
+    member.process.wait_until(has_progress, "the consumer to move in each partition")
+    return round(time.time() - since, 1)
 
 
 def recovery_s(load: Load, report: Report, event: str, since: float | None = None) -> float:
@@ -68,19 +80,23 @@ def test_each_broker_is_killed_in_turn(
     cluster: Cluster, launcher: Launcher, report: Report
 ) -> None:
     recoveries = []
-    with under_load(cluster, launcher) as load:
+    with under_load(cluster, launcher) as (load, member):
         for broker in cluster.brokers:
-            event = f"the death of {'a leader' if leads(cluster, broker) else 'an idle broker'}"
+            cluster.wait_until_settled()
+            assert broker.bootstrap in Kcat(cluster.bootstrap).leaders(TOPIC)
             broker.kill()
-            recoveries.append(recovery_s(load, report, event))
+            since = time.time()
+            consumer_s = consumer_recovery_s(load, member, since)
+            report(f"seconds for the consumer to move again: {consumer_s}")
+            recoveries += [consumer_s, recovery_s(load, report, "a leader's death", since)]
             cluster.start()
             load.wait_for_progress()
     assert max(recoveries) <= RECOVERY_S
 
 
 def test_broker_is_paused(cluster: Cluster, launcher: Launcher, report: Report) -> None:
-    with under_load(cluster, launcher) as load:
-        paused, witness = leader_and_other(cluster)
+    with under_load(cluster, launcher) as (load, _):
+        paused, witness = cluster.brokers[:2]
         paused.pause()
         since = time.time()
         time.sleep(PAUSE_S)
@@ -92,8 +108,8 @@ def test_broker_is_paused(cluster: Cluster, launcher: Launcher, report: Report) 
 
 
 def test_broker_leaves(cluster: Cluster, launcher: Launcher, report: Report) -> None:
-    with under_load(cluster, launcher) as load:
-        leaver, witness = leader_and_other(cluster)
+    with under_load(cluster, launcher) as (load, _):
+        leaver, witness = cluster.brokers[:2]
         leaver.stop()
         since = time.time()
         # Sooner than silence alone would have it suspected.
@@ -104,7 +120,7 @@ def test_broker_leaves(cluster: Cluster, launcher: Launcher, report: Report) -> 
 
 
 def test_minio_restarts(cluster: Cluster, launcher: Launcher, minio: Minio, report: Report) -> None:
-    with under_load(cluster, launcher) as load:
+    with under_load(cluster, launcher) as (load, _):
         assert any(name.endswith(".folio") for name in minio.objects("main"))
         minio.stop()
         time.sleep(OUTAGE_S)
@@ -134,7 +150,7 @@ class TestOwnFoundationDb:
         report: Report,
         outage_s: int,
     ) -> None:
-        with under_load(cluster, launcher) as load:
+        with under_load(cluster, launcher) as (load, _):
             foundationdb.kill()
             time.sleep(outage_s)
             foundationdb.start()

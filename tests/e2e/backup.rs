@@ -101,3 +101,19 @@ fn a_single_node_moves_with_every_offset() {
         offline(&new, &["move", "--from-data-dir"], &old.data()).unwrap_err().contains("choose an empty one")
     );
 }
+
+#[test]
+fn a_node_with_a_store_of_its_own_moves() {
+    let store = tempfile::tempdir().unwrap();
+    let place = store.path().to_str().unwrap();
+    let (mut old, mut new) = (Wings::start_embedded(&["--store", place]), Wings::start());
+    old.create_topic("t", 1, &[]);
+    let records = fill(&old);
+    old.stop(Signal::TERM);
+    new.stop(Signal::TERM);
+    std::fs::remove_dir_all(new.data().join("store")).unwrap();
+    new.lose_metadata();
+    offline(&new, &["move", "--from-store", place, "--from-data-dir"], &old.data()).unwrap();
+    new.resume();
+    assert!(new.client().read("t", 0, 0) == records);
+}

@@ -26,6 +26,8 @@ const MAX_FOLIO_BATCHES: usize = 10_000;
 const MAX_UPLOADS: usize = 8;
 /// What may queue for inline commits, where the other lane is slow.
 const REMOTE_INLINE_QUEUE_BYTES: usize = 1 << 20;
+/// What may wait behind uploads to join that queue.
+const MAX_PARKED_BYTES: usize = REMOTE_INLINE_QUEUE_BYTES / 2;
 
 pub(super) struct Waiting {
     pub partition: PartitionId,
@@ -135,6 +137,7 @@ pub(super) struct Writer {
     in_upload_lane: HashMap<PartitionId, usize>,
     /// Light batches that wait for their partition to leave it. If they joined it, it might never leave.
     parked: HashMap<PartitionId, Vec<Waiting>>,
+    parked_bytes: usize,
     uploading: FuturesOrdered<BoxFuture<'static, Flush>>,
     uploaded: Vec<Flush>,
     inline_commits: Committer,
@@ -155,6 +158,7 @@ impl Writer {
             upload_due: Instant::now(),
             in_upload_lane: HashMap::new(),
             parked: HashMap::new(),
+            parked_bytes: 0,
             uploading: FuturesOrdered::new(),
             uploaded: Vec::new(),
             inline_commits: Committer::new(&log),
@@ -220,22 +224,31 @@ impl Writer {
             let is_behind = self.in_upload_lane.contains_key(&partition);
             let is_light = self.settings.inline
                 && room
-                && !(is_behind && is_local)
+                && !(is_behind && (is_local || self.parked_bytes >= MAX_PARKED_BYTES))
                 && self.log.inline.take(partition.topic, batch.size(), now);
             match (is_light, is_behind) {
                 (true, false) => self.inline.push(batch),
-                (true, true) => self.parked.entry(partition).or_default().push(batch),
+                (true, true) => {
+                    self.parked_bytes += batch.size();
+                    self.parked.entry(partition).or_default().push(batch);
+                }
                 (false, _) => {
                     if self.upload.batches.is_empty() {
                         self.upload_due = now + Duration::from_millis(self.settings.max_delay_ms.into());
                     }
-                    for batch in self.parked.remove(&partition).into_iter().flatten().chain([batch]) {
+                    for batch in self.unpark(partition).into_iter().chain([batch]) {
                         *self.in_upload_lane.entry(partition).or_default() += 1;
                         self.upload.push(batch);
                     }
                 }
             }
         }
+    }
+
+    fn unpark(&mut self, partition: PartitionId) -> Vec<Waiting> {
+        let batches = self.parked.remove(&partition).unwrap_or_default();
+        self.parked_bytes -= batches.iter().map(Waiting::size).sum::<usize>();
+        batches
     }
 
     fn start_uploads(&mut self, closing: bool) {
@@ -283,11 +296,7 @@ impl Writer {
                 *count.get_mut() -= 1;
                 if *count.get() == 0 {
                     count.remove();
-                    self.parked
-                        .remove(&partition)
-                        .into_iter()
-                        .flatten()
-                        .for_each(|batch| self.inline.push(batch));
+                    self.unpark(partition).into_iter().for_each(|batch| self.inline.push(batch));
                 }
             }
         }
