@@ -1,4 +1,5 @@
 import org.apache.kafka.connect.cli.ConnectDistributed;
+import org.eclipse.jetty.util.component.ContainerLifeCycle;
 import org.eclipse.jetty.util.thread.ShutdownThread;
 
 /**
@@ -7,9 +8,11 @@ import org.eclipse.jetty.util.thread.ShutdownThread;
  */
 public final class ConnectWorker {
   public static void main(String[] args) {
-    // Jetty adds its hook only once.
-    ShutdownThread.register();
-    Runtime.getRuntime().removeShutdownHook(ShutdownThread.getInstance());
+    // Jetty adds its hook with the first thing that it is to stop, and not again.
+    ShutdownThread.register(new ContainerLifeCycle());
+    if (!Runtime.getRuntime().removeShutdownHook(ShutdownThread.getInstance())) {
+      throw new IllegalStateException("Jetty had no shutdown hook to remove");
+    }
     ConnectDistributed.main(args);
   }
 }
