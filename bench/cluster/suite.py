@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from bench.client import load_client
 from bench.cluster import bulk, latency, metadata, producers
-from bench.cluster.programs import wings_with_foundationdb
 from bench.cluster.proxy import Request
 from bench.cluster.rig import Rig
 from bench.markdown import number, table
 from bench.measure import Measurement
 from bench.scratch import scratch_folder
 from harness.foundationdb import FoundationDb
+from harness.wings import wings_binary
 
 SECTIONS = [latency.SECTION, bulk.SECTION, producers.SECTION, metadata.SECTION]
 WORKLOADS = {name: measure for each in SECTIONS for name, measure in each.workloads.items()}
@@ -25,7 +25,7 @@ def run(names: Sequence[str], runs: int, seconds: float) -> str:
     """Measures each of the workloads `names` `runs` times, and returns the report."""
     if missing := [program for program in PROGRAMS if not shutil.which(program)]:
         sys.exit(f"The cluster suite was NOT RUN: it needs {', '.join(missing)} on PATH.")
-    binary = wings_with_foundationdb()
+    binary = wings_binary(release=True, foundationdb=True)
     results: dict[str, list[Measurement]] = {name: [] for name in names}
     with (
         scratch_folder() as folder,

@@ -15,11 +15,12 @@ READY = re.compile(r"^(?:Kafka: +(\S+)\n)?HTTP: +http://(\S+)\n", re.MULTILINE)
 
 
 @cache
-def wings_binary(*, release: bool = False) -> Path:
+def wings_binary(*, release: bool = False, foundationdb: bool = False) -> Path:
     """The binary that `WINGS_BIN` names, or else one freshly built by Cargo."""
     if named := os.environ.get("WINGS_BIN"):
         return Path(named).resolve()
-    build(["cargo", "build", "--locked", *(["--release"] if release else [])])
+    features = ["--features", "foundationdb"] if foundationdb else []
+    build(["cargo", "build", "--locked", *(["--release"] if release else []), *features])
     return TARGET / ("release" if release else "debug") / "wings"
 
 
